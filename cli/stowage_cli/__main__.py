@@ -1,0 +1,3 @@
+from stowage_cli.main import main
+
+main()

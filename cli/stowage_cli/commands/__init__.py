@@ -1,0 +1,1 @@
+"""One module for each subcommand; each exposes a click command named `command`."""

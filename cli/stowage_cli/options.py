@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Address(click.ParamType[tuple[str, int]]):
+    """HOST:PORT, with an IPv6 host in brackets."""
+
+    name = "host:port"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:
+        if isinstance(value, tuple):
+            return value
+        host, _, port = str(value).rpartition(":")
+        if not host or not (port.isascii() and port.isdigit()) or int(port) > 65535:
+            self.fail(f"{value!r} is not HOST:PORT, such as 127.0.0.1:8888", param, ctx)
+        return host.strip("[]"), int(port)
+
+
+def cluster_options(command: F) -> F:
+    """Adds `kubeconfig` and `context`."""
+    command = click.option("--context", help="The kubeconfig context to use.")(command)
+    return click.option(
+        "--kubeconfig", metavar="FILE", help="Default: $KUBECONFIG, the pod's service account, or ~/.kube/config."
+    )(command)
+
+
+def config_option(command: F) -> F:
+    """Adds `config_file`."""
+    return click.option(
+        "--config", "config_file", type=click.Path(path_type=Path), metavar="FILE", help="A YAML file or a nova.conf."
+    )(command)
+
+
+def output_option(command: F) -> F:
+    """Adds `output`."""
+    return click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)(
+        command
+    )
+
+
+def log_options(command: F) -> F:
+    """Adds `log_format` and `log_level`."""
+    levels = click.Choice(["debug", "info", "warning", "error"])
+    command = click.option("--log-level", type=levels, default="info", show_default=True)(command)
+    return click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)(command)

@@ -1,0 +1,1 @@
+"""Typed Kubernetes and Stowage objects, quantities and selectors."""
