@@ -1,0 +1,96 @@
+"""`stowage scheduler-config`."""
+
+import re
+from urllib.parse import urlsplit
+
+import click
+import yaml
+
+from stowage_cli.scheduler_config import OPT_IN_RESOURCE, PROFILES, ClientTls, scheduler_config
+
+_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_NAME = rf"{_LABEL}(\.{_LABEL})*"
+
+
+@click.command("scheduler-config")
+@click.option("--extender-url", metavar="URL", default="http://127.0.0.1:8888", show_default=True)
+@click.option("--kubeconfig", metavar="FILE", help="kube-scheduler's kubeconfig. Default: its service account.")
+@click.option("--scheduler-name", metavar="NAME", default="stowage", show_default=True, help="What pods ask for.")
+@click.option(
+    "--profile",
+    type=click.Choice(PROFILES),
+    default="compatible",
+    show_default=True,
+    help="fast leaves pod affinity to the extender alone, and gives up preemption for it.",
+)
+@click.option(
+    "--percentage-of-nodes-to-score",
+    type=click.IntRange(0, 100),
+    default=100,
+    show_default=True,
+    help="Below 100 the extender sees only a sample of the nodes. 0 lets kube-scheduler choose.",
+)
+@click.option(
+    "--lease",
+    metavar="NAMESPACE/NAME",
+    help="Default: kube-system/NAME-scheduler, or kube-system/kube-scheduler for default-scheduler.",
+)
+@click.option("--opt-in", is_flag=True, help=f"Send the extender only the pods that request {OPT_IN_RESOURCE}.")
+@click.option("--tls-ca-file", metavar="FILE", help="The authority that signed the extender's certificate.")
+@click.option("--tls-cert-file", metavar="FILE", help="kube-scheduler's client certificate.")
+@click.option("--tls-key-file", metavar="FILE", help="The key of the client certificate.")
+@click.option("--tls-server-name", metavar="NAME", help="The name in the extender's certificate, if not the URL's.")
+def command(
+    extender_url: str,
+    kubeconfig: str | None,
+    scheduler_name: str,
+    profile: str,
+    percentage_of_nodes_to_score: int,
+    lease: str | None,
+    opt_in: bool,
+    tls_ca_file: str | None,
+    tls_cert_file: str | None,
+    tls_key_file: str | None,
+    tls_server_name: str | None,
+) -> None:
+    """Print the KubeSchedulerConfiguration that the chart uses.
+
+    Files are named as kube-scheduler will see them; none is read here.
+    """
+    if not re.fullmatch(_NAME, scheduler_name):
+        raise click.BadParameter(f"{scheduler_name!r} is not a lower-case DNS name", param_hint="--scheduler-name")
+    if lease is not None and not re.fullmatch(f"{_LABEL}/{_NAME}", lease):
+        raise click.BadParameter(f"{lease!r} is not NAMESPACE/NAME", param_hint="--lease")
+    if opt_in and profile == "fast":
+        raise click.UsageError("--profile fast cannot go with --opt-in: nothing would check other pods' pod affinity")
+
+    tls = None
+    if _scheme(extender_url) == "https":
+        # Given no authority, kube-scheduler turns verification off without a word.
+        if not (tls_ca_file and tls_cert_file and tls_key_file):
+            raise click.UsageError("an https --extender-url needs --tls-ca-file, --tls-cert-file and --tls-key-file")
+        tls = ClientTls(tls_ca_file, tls_cert_file, tls_key_file, tls_server_name)
+    elif tls_ca_file or tls_cert_file or tls_key_file or tls_server_name:
+        raise click.UsageError("the --tls options need an https --extender-url")
+
+    config = scheduler_config(
+        extender_url=extender_url,
+        kubeconfig=kubeconfig,
+        scheduler_name=scheduler_name,
+        profile=profile,
+        percentage_of_nodes_to_score=percentage_of_nodes_to_score,
+        lease=lease,
+        tls=tls,
+        opt_in=opt_in,
+    )
+    click.echo(yaml.safe_dump(config, sort_keys=False), nl=False)
+
+
+def _scheme(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.scheme
+    except ValueError:
+        pass
+    raise click.BadParameter(f"{url!r} is not a URL such as http://127.0.0.1:8888", param_hint="--extender-url")
