@@ -1,0 +1,46 @@
+"""From a file or its text to a Config. The format is told from the content, whatever the file is called."""
+
+import codecs
+import logging
+from pathlib import Path
+
+from stowage.config.model import Config, ConfigError
+from stowage.config.nova_conf import is_nova_conf, read_nova_conf
+from stowage.config.settings import build_config
+from stowage.config.yaml_file import yaml_settings
+from stowage.logs import printable
+
+log = logging.getLogger("stowage.config")
+
+
+def load_config(path: Path | str | None) -> Config:
+    """The configuration in that file, or the defaults for None. Raises ConfigError."""
+    if path is None:
+        return Config()
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise ConfigError(printable(f"{path}: cannot read the configuration: {error.strerror}")) from None
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    # A comment or a password in some other encoding is no reason to refuse the file.
+    return parse_config(data.decode(encoding, errors="replace"), str(path))
+
+
+def parse_config(text: str, source_name: str = "configuration") -> Config:
+    """As `load_config`, with `source_name` standing for the file in messages."""
+    config, notes = _parse(text, source_name)
+    for note in notes:
+        log.info("%s: %s", source_name, note)
+    return config
+
+
+def config_notes(text: str, source_name: str = "configuration") -> list[str]:
+    """Where a nova.conf will behave otherwise than it did in Nova. There are none for YAML."""
+    return _parse(text, source_name)[1]
+
+
+def _parse(text: str, source: str) -> tuple[Config, list[str]]:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if is_nova_conf(text):
+        return read_nova_conf(text, source)
+    return build_config(yaml_settings(text, source), source), []
