@@ -1,0 +1,46 @@
+"""The names of Stowage's labels and annotations. They are public."""
+
+GROUP = "stowage.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+PREFIX = f"{GROUP}/"
+
+# What a pod asks for.
+SERVER_GROUP = "stowage.dev/server-group"
+FLAVOR = "stowage.dev/flavor"
+EXTRA_SPECS = "stowage.dev/extra-specs"
+IMAGE_PROPERTIES = "stowage.dev/image-properties"
+AVAILABILITY_ZONE = "stowage.dev/availability-zone"
+AGGREGATE = "stowage.dev/aggregate"
+SAME_HOST = "stowage.dev/same-host"
+DIFFERENT_HOST = "stowage.dev/different-host"
+IGNORE_HOSTS = "stowage.dev/ignore-hosts"
+
+# What the extender writes on pods.
+CLAIM = "stowage.dev/claim"
+WOKEN = "stowage.dev/woken"
+
+# On nodes.
+INVENTORY = "stowage.dev/inventory"
+MANAGED_LABELS = "stowage.dev/managed-labels"
+AGGREGATE_LABEL_PREFIX = "aggregate.stowage.dev/"
+METADATA_LABEL_PREFIX = "metadata.stowage.dev/"
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+ARCH = "kubernetes.io/arch"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+
+def group_label(namespace: str, name: str) -> str:
+    return f"{namespace}.group.stowage.dev/{name}"
+
+
+def is_operator_label(key: str) -> bool:
+    """Whether a node label has one of the names that only the operator writes."""
+    return (
+        key == AVAILABILITY_ZONE
+        or key.startswith((AGGREGATE_LABEL_PREFIX, METADATA_LABEL_PREFIX))
+        or key.partition("/")[0].endswith(".group.stowage.dev")
+    )

@@ -1,0 +1,44 @@
+"""The kinds of object that Stowage reads, and where the API server keeps them."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from stowage.api import keys, objects, resources
+
+T = TypeVar("T", bound=objects.Object, covariant=True)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T]):
+    type: type[T]
+    api_version: str
+    plural: str
+    namespaced: bool = False
+    # Served only where someone else has installed its CRD.
+    optional: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.type.__name__
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
+
+
+POD = Kind(objects.Pod, "v1", "pods", namespaced=True)
+NODE = Kind(objects.Node, "v1", "nodes")
+NAMESPACE = Kind(objects.Namespace, "v1", "namespaces")
+VOLUME_CLAIM = Kind(objects.PersistentVolumeClaim, "v1", "persistentvolumeclaims", namespaced=True)
+LEASE = Kind(objects.Lease, "coordination.k8s.io/v1", "leases", namespaced=True)
+TOPOLOGY = Kind(objects.NodeResourceTopology, "topology.node.k8s.io/v1alpha2", "noderesourcetopologies", optional=True)
+SERVER_GROUP = Kind(resources.ServerGroup, keys.API_VERSION, "servergroups", namespaced=True)
+HOST_AGGREGATE = Kind(resources.HostAggregate, keys.API_VERSION, "hostaggregates")
+FLAVOR = Kind(resources.Flavor, keys.API_VERSION, "flavors")
+IMAGE_PROFILE = Kind(resources.ImageProfile, keys.API_VERSION, "imageprofiles")
+
+RULES: tuple[Kind[objects.Object], ...] = (SERVER_GROUP, HOST_AGGREGATE, FLAVOR, IMAGE_PROFILE)
+# Everything that a Cluster takes, in the order that loads fastest.
+CLUSTER: tuple[Kind[objects.Object], ...] = (*RULES, NAMESPACE, TOPOLOGY, NODE, VOLUME_CLAIM, POD)
+BY_NAME = {kind.name: kind for kind in CLUSTER}

@@ -1,0 +1,324 @@
+"""The Kubernetes objects that placement reads, with only the fields that it reads.
+
+Decoding skips every other field, which is what keeps a list of 150,000 pods cheap.
+"""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from stowage.api.quantity import Quantity
+
+ResourceList = dict[str, Quantity]
+
+
+class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """A piece of an object as the API server sends it. Treat instances as immutable."""
+
+
+class OwnerReference(Wire):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    api_version: str = ""
+    controller: bool | None = None
+
+
+class ObjectMeta(Wire):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+    @property
+    def created(self) -> float:
+        return self.creation_timestamp.timestamp() if self.creation_timestamp else 0.0
+
+
+class Object(Wire):
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str | None = None
+    observed_generation: int = 0
+
+
+class Expression(Wire):
+    key: str = ""
+    operator: str = ""
+    values: tuple[str, ...] | None = None
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: tuple[Expression, ...] | None = None
+
+
+class NodeSelectorTerm(Wire):
+    match_expressions: tuple[Expression, ...] = ()
+    match_fields: tuple[Expression, ...] = ()
+
+
+class NodeSelector(Wire):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] | None = None
+
+
+class PreferredNodeTerm(Wire):
+    weight: int = 0
+    preference: NodeSelectorTerm = msgspec.field(default_factory=NodeSelectorTerm)
+
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class NodeAffinity(Wire):
+    required: NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
+    preferred: tuple[PreferredNodeTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+
+
+class PodAffinityTerm(Wire):
+    label_selector: LabelSelector | None = None
+    topology_key: str = ""
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+
+
+class PreferredPodTerm(Wire):
+    weight: int = 0
+    pod_affinity_term: PodAffinityTerm = msgspec.field(default_factory=PodAffinityTerm)
+
+
+class PodAffinity(Wire):
+    required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=_REQUIRED)
+    preferred: tuple[PreferredPodTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+
+
+class Affinity(Wire):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class Taint(Wire, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+class Toleration(Wire, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        if (self.effect and self.effect != taint.effect) or (self.key and self.key != taint.key):
+            return False
+        return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+
+class SpreadConstraint(Wire):
+    max_skew: int = 1
+    topology_key: str = ""
+    when_unsatisfiable: str = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+
+class Resources(Wire):
+    requests: ResourceList | None = None
+    limits: ResourceList | None = None
+
+
+class Port(Wire):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = msgspec.field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(Wire):
+    name: str = ""
+    image: str = ""
+    resources: Resources | None = None
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+
+class ClaimSource(Wire):
+    claim_name: str = ""
+
+
+class Volume(Wire):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Wire | None = None
+
+
+class Named(Wire):
+    name: str = ""
+
+
+class PodSpec(Wire):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    priority: int = 0
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: ResourceList | None = None
+    volumes: tuple[Volume, ...] = ()
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+
+
+class ContainerStatus(Wire):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: ResourceList | None = None
+
+
+class PodStatus(Wire):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    nominated_node_name: str = ""
+    start_time: datetime | None = None
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object):
+    spec: PodSpec = msgspec.field(default_factory=PodSpec)
+    status: PodStatus = msgspec.field(default_factory=PodStatus)
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def volume_claims(self) -> list[str]:
+        """The names of the PersistentVolumeClaims that the pod mounts, generic ephemeral ones included."""
+        return [
+            volume.persistent_volume_claim.claim_name
+            if volume.persistent_volume_claim
+            else f"{self.metadata.name}-{volume.name}"
+            for volume in self.spec.volumes
+            if volume.persistent_volume_claim or volume.ephemeral is not None
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.name}"
+
+
+class NodeSpec(Wire):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeCondition(Wire):
+    """Without its timestamps, so that a heartbeat leaves a Node equal to what it was."""
+
+    type: str = ""
+    status: str = ""
+
+
+class NodeInfo(Wire):
+    architecture: str = ""
+    operating_system: str = ""
+    container_runtime_version: str = ""
+    kubelet_version: str = ""
+
+
+class NodeAddress(Wire):
+    type: str = ""
+    address: str = ""
+
+
+class NodeStatus(Wire):
+    allocatable: ResourceList = {}
+    conditions: tuple[NodeCondition, ...] = ()
+    addresses: tuple[NodeAddress, ...] = ()
+    node_info: NodeInfo = msgspec.field(default_factory=NodeInfo)
+
+
+class Node(Object):
+    spec: NodeSpec = msgspec.field(default_factory=NodeSpec)
+    status: NodeStatus = msgspec.field(default_factory=NodeStatus)
+
+
+class Namespace(Object):
+    pass
+
+
+class VolumeClaimSpec(Wire):
+    volume_name: str = ""
+
+
+class PersistentVolumeClaim(Object):
+    spec: VolumeClaimSpec = msgspec.field(default_factory=VolumeClaimSpec)
+
+    @property
+    def bound(self) -> bool:
+        """As kube-scheduler sees it: a claim that only names a volume is still waiting for it."""
+        return bool(self.spec.volume_name) and "pv.kubernetes.io/bind-completed" in self.metadata.annotations
+
+
+class ZoneResource(Wire):
+    name: str = ""
+    capacity: Quantity = 0
+    allocatable: Quantity = 0
+    available: Quantity = 0
+
+
+class TopologyZone(Wire):
+    name: str = ""
+    type: str = ""
+    resources: tuple[ZoneResource, ...] = ()
+
+
+class NodeResourceTopology(Object):
+    zones: tuple[TopologyZone, ...] = ()
+
+
+class LeaseSpec(Wire):
+    holder_identity: str = ""
+    lease_duration_seconds: int = 0
+    lease_transitions: int = 0
+    renew_time: datetime | None = None
+
+
+class Lease(Object):
+    spec: LeaseSpec = msgspec.field(default_factory=LeaseSpec)
+
+
+JSON = dict[str, Any]

@@ -1,0 +1,66 @@
+"""Kubernetes quantities, parsed exactly."""
+
+import math
+import re
+from fractions import Fraction
+from functools import lru_cache
+
+from stowage.errors import StowageError
+
+Quantity = str | int | float
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+_SYNTAX = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,3}))?")
+_SCALES: dict[str | None, Fraction] = {
+    None: Fraction(1),
+    **{f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", 1)},
+    **{letter: Fraction(1000**power) for power, letter in enumerate("kMGTPE", 1)},
+    **{letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", 1)},
+}
+_LONGEST = 400
+
+
+class QuantityError(StowageError, ValueError):
+    pass
+
+
+def parse(quantity: Quantity) -> Fraction:
+    text = str(quantity).strip()
+    match = _SYNTAX.fullmatch(text) if len(text) <= _LONGEST else None
+    if match is None:
+        raise QuantityError(f"{text[:40]!r} is not a quantity, such as 500m, 2 or 4Gi")
+    number, suffix, exponent = match.groups()
+    return Fraction(number) * _SCALES[suffix] * Fraction(10) ** int(exponent or 0)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def milli(quantity: Quantity) -> int:
+    """Thousandths of a unit, rounded up as the API server stores them."""
+    return math.ceil(parse(quantity) * 1000)
+
+
+def whole(quantity: Quantity) -> int:
+    """Whole units, rounded up."""
+    return -(-milli(quantity) // 1000)
+
+
+def format_cpu(millicores: float) -> str:
+    return f"{millicores / 1000:.3f}".rstrip("0").rstrip(".")
+
+
+def format_bytes(count: float) -> str:
+    for power, unit in ((40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")):
+        if abs(count) >= 1 << power:
+            return f"{count / (1 << power):.2f}".rstrip("0").rstrip(".") + unit
+    return str(int(count))
+
+
+def format_amount(resource: str, amount: float) -> str:
+    """An amount in the units of `stowage.api.requests`, as people write it."""
+    if resource == "cpu":
+        return format_cpu(amount)
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        return format_bytes(amount)
+    return str(int(amount))

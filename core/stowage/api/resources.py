@@ -1,0 +1,90 @@
+"""Stowage's own resources, `stowage.dev/v1alpha1`."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from stowage.api import keys
+from stowage.api.objects import JSON, LabelSelector, Object, Taint, Wire
+from stowage.api.quantity import Quantity
+
+Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
+
+
+class ServerGroupSpec(Wire):
+    policy: Policy
+    topology_key: str = keys.HOSTNAME
+    max_per_domain: int = 1
+    pod_selector: LabelSelector | None = None
+    initial_size: int = 0
+    match_label_keys: tuple[str, ...] = ()
+    member_key: str = ""
+
+
+class ServerGroup(Object, kw_only=True):
+    spec: ServerGroupSpec
+    status: JSON = {}
+
+
+class NumaCell(Wire, forbid_unknown_fields=True):
+    cpus: int
+    memory: Quantity
+    dedicated_cpus: int | None = None
+    hugepages: dict[str, int] = {}
+
+
+class PhysicalGpu(Wire, forbid_unknown_fields=True):
+    type: str
+    count: int
+
+
+class Inventory(Wire, forbid_unknown_fields=True):
+    """Host facts. A field left as None says nothing, so a lower source of facts shows through."""
+
+    capabilities: dict[str, Any] | None = None
+    traits: tuple[str, ...] | None = None
+    numa: tuple[NumaCell, ...] | None = None
+    local_disks: tuple[Quantity, ...] | None = None
+    vgpus: tuple[PhysicalGpu, ...] | None = None
+
+
+class Dedication(Wire):
+    namespaces: tuple[str, ...] = ()
+    confine: bool = False
+
+
+class HostAggregateSpec(Wire):
+    hosts: tuple[str, ...] = ()
+    node_selector: LabelSelector | None = None
+    availability_zone: str = ""
+    metadata: dict[str, str] = {}
+    node_labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    dedicated: Dedication | None = None
+    isolated: bool = False
+    inventory: Inventory | None = None
+
+
+class HostAggregate(Object):
+    spec: HostAggregateSpec = msgspec.field(default_factory=HostAggregateSpec)
+    status: JSON = {}
+
+
+class FlavorSpec(Wire):
+    vcpus: int
+    ram: Quantity
+    disk: Quantity = 0
+    extra_specs: dict[str, str] = {}
+
+
+class Flavor(Object, kw_only=True):
+    spec: FlavorSpec
+
+
+class ImageProfileSpec(Wire):
+    images: tuple[str, ...] = ()
+    properties: dict[str, str] = {}
+
+
+class ImageProfile(Object):
+    spec: ImageProfileSpec = msgspec.field(default_factory=ImageProfileSpec)
