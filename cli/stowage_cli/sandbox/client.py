@@ -1,0 +1,184 @@
+"""A small blocking client for the sandbox's API server. Objects are plain dicts, and kinds are found by discovery."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import urllib3
+
+from stowage.errors import StowageError
+
+Object = dict[str, Any]
+
+
+class ApiError(StowageError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        """The HTTP status, or 0 if no answer came."""
+
+
+@dataclass(frozen=True)
+class _Resource:
+    api_version: str
+    plural: str
+    namespaced: bool
+
+
+class Client:
+    """Safe to share between threads. With no namespace, one object is in `default` and a collection spans all."""
+
+    def __init__(self, server: str, ca: Path, token: str) -> None:
+        self._server = server
+        self._token = token
+        self._pool = urllib3.PoolManager(ca_certs=str(ca), maxsize=32, retries=False)
+        self._resources: dict[str, _Resource] = {}
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def knows(self, kind: str) -> bool:
+        if kind not in self._resources:
+            self._discover()
+        return kind in self._resources
+
+    def create(self, obj: Object) -> Object:
+        path = self._path(obj["kind"], obj["metadata"].get("namespace") or "default")
+        return self.request("POST", path, obj, query={"fieldValidation": "Strict"})
+
+    def apply(self, obj: Object, *, manager: str = "stowage-sandbox") -> Object:
+        """Server-side apply, taking over fields of other managers."""
+        path = self._path(obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"])
+        query = {"fieldManager": manager, "force": "true"}
+        return self.request("PATCH", path, obj, query=query, content_type="application/apply-patch+yaml")
+
+    def get(self, kind: str, name: str, namespace: str | None = None) -> Object:
+        return self.request("GET", self._path(kind, namespace, name))
+
+    def find(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
+        try:
+            return self.get(kind, name, namespace)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def patch(
+        self, kind: str, name: str, patch: Object, namespace: str | None = None, *, subresource: str = ""
+    ) -> Object:
+        """A JSON merge patch: None removes a key, and a list replaces the list."""
+        path = self._path(kind, namespace, name) + (subresource and f"/{subresource}")
+        return self.request("PATCH", path, patch, content_type="application/merge-patch+json")
+
+    def delete(
+        self, kind: str, name: str, namespace: str | None = None, *, grace: int | None = None, uid: str | None = None
+    ) -> None:
+        """An object that is already gone is no error."""
+        options = {"gracePeriodSeconds": grace, "preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        try:
+            self.request("DELETE", self._path(kind, namespace, name), options)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def delete_all(self, kind: str, namespace: str = "default", *, labels: str = "") -> None:
+        """With no grace period."""
+        options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+        self.request("DELETE", self._path(kind, namespace), options, query={"labelSelector": labels})
+
+    def items(self, kind: str, namespace: str | None = None, *, labels: str = "", fields: str = "") -> list[Object]:
+        query = {"labelSelector": labels, "fieldSelector": fields}
+        reply = self.request("GET", self._path(kind, namespace), query=query)
+        return [{"apiVersion": reply["apiVersion"], "kind": kind, **item} for item in reply["items"]]
+
+    def watch(
+        self, kind: str, namespace: str | None = None, *, since: str = "", fields: str = "", seconds: int = 600
+    ) -> Iterator[tuple[str, Object]]:
+        """Event types and objects after the resourceVersion `since`. Without one, what exists comes first, as ADDED."""
+        query = {"watch": "true", "resourceVersion": since, "fieldSelector": fields, "timeoutSeconds": str(seconds)}
+        response = self._open("GET", self._path(kind, namespace), query=query, timeout=seconds + 30, stream=True)
+        try:
+            for line in response:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["code"], event["object"]["message"])
+                yield event["type"], event["object"]
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, f"the watch on {kind} broke: {error}") from error
+        finally:
+            response.close()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Object:
+        reply: Object = self._open(method, path, body, query, content_type).json()
+        return reply
+
+    def text(self, path: str) -> str:
+        """For endpoints that do not answer in JSON, such as /metrics."""
+        return self._open("GET", path).data.decode()
+
+    def _open(
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        timeout: float = 90,
+        stream: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        parameters = urlencode({key: value for key, value in (query or {}).items() if value})
+        try:
+            response = self._pool.request(
+                method,
+                self._server + path + (parameters and f"?{parameters}"),
+                body=None if body is None else json.dumps(body, default=str),
+                headers={"Authorization": f"Bearer {self._token}", "Content-Type": content_type},
+                timeout=timeout,
+                preload_content=not stream,
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, f"{method} {path}: {error}") from error
+        if response.status >= 400:
+            try:
+                message = response.json()["message"]
+            except (ValueError, KeyError):
+                message = f"{method} {path}: {response.status} {response.data.decode(errors='replace')}"
+            raise ApiError(response.status, message)
+        return response
+
+    def _path(self, kind: str, namespace: str | None, name: str | None = None) -> str:
+        if not self.knows(kind):
+            raise ApiError(404, f"the API server has no kind {kind}")
+        resource = self._resources[kind]
+        path = _root(resource.api_version)
+        if resource.namespaced and (namespace or name is not None):
+            path += f"/namespaces/{quote(namespace or 'default', safe='')}"
+        return f"{path}/{resource.plural}" + ("" if name is None else f"/{quote(name, safe='')}")
+
+    def _discover(self) -> None:
+        groups = self.request("GET", "/apis")["groups"]
+        for api_version in ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]:
+            try:
+                resources = self.request("GET", _root(api_version))["resources"]
+            except ApiError as error:
+                if error.status in (404, 503):  # A group that is coming or going.
+                    continue
+                raise
+            for each in resources:
+                if "/" not in each["name"]:
+                    self._resources.setdefault(each["kind"], _Resource(api_version, each["name"], each["namespaced"]))
+
+
+def _root(api_version: str) -> str:
+    return "/api/v1" if api_version == "v1" else f"/apis/{api_version}"

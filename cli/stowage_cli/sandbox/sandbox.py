@@ -1,0 +1,107 @@
+"""Stowage on the local control plane: its CRDs, configuration, extender, scheduler and operator."""
+
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from stowage.api.crds import crd_documents
+from stowage.errors import StowageError
+from stowage_cli.sandbox.client import Object
+from stowage_cli.sandbox.component import Component, free_port
+from stowage_cli.sandbox.control_plane import ControlPlane
+from stowage_cli.scheduler_config import scheduler_config
+
+ConfigSource = Mapping[str, Any] | Path | None
+"""Options by name, a YAML file or nova.conf, or the defaults."""
+NAMESPACE = "stowage-system"
+
+
+class Sandbox(ControlPlane):
+    def start_kubernetes(self, *, controllers: bool = True, kubelet: bool = True, crds: bool = True) -> Self:
+        """Everything but schedulers and Stowage's programs."""
+        self.start_etcd()
+        self.start_apiserver()
+        if crds:
+            self.install_crds(crd_documents())
+        if kubelet:
+            self.start_kubelet()
+        if controllers:
+            self.start_controller_manager()
+        return self
+
+    def install_crds(self, documents: Sequence[Object], timeout: float = 60) -> None:
+        for document in documents:
+            self.api.apply(document)
+        deadline = time.monotonic() + timeout
+        for document in documents:
+            spec = document["spec"]
+            served = self.probe(
+                f"{self.server}/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+            )
+            while not (served() and self.api.knows(spec["names"]["kind"])):
+                if time.monotonic() > deadline:
+                    raise StowageError(f"the API server does not serve {document['metadata']['name']}")
+                time.sleep(0.05)
+
+    def start_stowage(self, config: ConfigSource = None, *, profile: str = "compatible", operator: bool = True) -> Self:
+        """The components `extender`, `scheduler` (for `schedulerName: stowage`) and `operator`."""
+        self.publish_config(config)
+        extender = self.start_extender(config, wait=False)
+        started = [extender, self.start_operator(config, wait=False)] if operator else [extender]
+        for component in started:
+            component.wait_ready()
+        self.start_scheduler(self.scheduler_config(extender, profile=profile))
+        return self
+
+    def scheduler_config(self, extender: Component, **options: Any) -> Object:
+        """What `stowage scheduler-config` prints for those options. There is leader election only with `lease`."""
+        configuration = scheduler_config(extender_url=extender.url, **options)
+        configuration["leaderElection"]["leaderElect"] = "lease" in options
+        return configuration
+
+    def start_extender(
+        self, config: ConfigSource = None, *, name: str = "extender", flags: Sequence[str] = (), wait: bool = True
+    ) -> Component:
+        listen = f"127.0.0.1:{free_port()}"
+        extender = self._add_stowage(name, ["extender", f"--listen={listen}"], config, flags)
+        extender.url = f"http://{listen}"
+        return extender.start(wait=wait)
+
+    def start_operator(
+        self, config: ConfigSource = None, *, name: str = "operator", flags: Sequence[str] = (), wait: bool = True
+    ) -> Component:
+        return self._add_stowage(name, ["operator"], config, flags).start(wait=wait)
+
+    def _add_stowage(self, name: str, arguments: list[str], config: ConfigSource, flags: Sequence[str]) -> Component:
+        health = f"127.0.0.1:{free_port()}"
+        # Without -P, a folder called `operator` in the working directory could hide the standard module.
+        command = [sys.executable, "-Pm", "stowage_cli", *arguments]
+        command += [f"--health-listen={health}", f"--kubeconfig={self.kubeconfig}"]
+        if config is not None:
+            file = config if isinstance(config, Path) else self.write(f"{name}-config.yaml", _text(config))
+            command.append(f"--config={file}")
+        ready = self.probe(f"http://{health}/readyz")
+        return self.add(name, [*command, *flags], health_url=f"http://{health}", is_ready=ready)
+
+    def publish_config(self, config: ConfigSource) -> None:
+        """Write the ConfigMap from which commands learn the installed configuration."""
+        labels = {"app.kubernetes.io/name": "stowage", "app.kubernetes.io/component": "config"}
+        self.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
+        self.api.apply(
+            {
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {"name": "stowage-config", "namespace": NAMESPACE, "labels": labels},
+                "data": {"config.yaml": _text(config)},
+            }
+        )
+
+
+def _text(config: ConfigSource) -> str:
+    if isinstance(config, Path):
+        return config.read_text(errors="replace")
+    return yaml.safe_dump(dict(config or {}))

@@ -1,0 +1,74 @@
+"""One real control plane for the whole session, emptied after each test."""
+
+from collections.abc import Generator, Iterator
+
+import pytest
+
+pytest.register_assert_rewrite("tests.e2e.harness")
+
+from stowage_cli.sandbox import ApiError, ConfigSource, Sandbox  # noqa: E402
+from tests.e2e.harness import Cluster, pending_reason  # noqa: E402
+from tests.e2e.harness.cluster import STOWAGE  # noqa: E402
+
+_WATCHED = pytest.StashKey[tuple[Sandbox, dict[str, int]]]()
+
+
+@pytest.fixture(scope="session")
+def shared_cluster() -> Iterator[Cluster]:
+    with Sandbox() as sandbox:
+        yield Cluster(sandbox.start_kubernetes())
+
+
+@pytest.fixture
+def cluster(shared_cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Cluster]:
+    """An empty cluster with the CRDs, the controllers and the kubelet, but no scheduler and nothing of Stowage's."""
+    sandbox = shared_cluster.sandbox
+    if "stowage" not in request.fixturenames:
+        sandbox.remove(*STOWAGE)
+    request.node.stash[_WATCHED] = (sandbox, {log.stem: log.stat().st_size for log in sandbox.directory.glob("*.log")})
+    yield shared_cluster
+    shared_cluster.reset()
+
+
+@pytest.fixture
+def stowage(cluster: Cluster, stowage_config: ConfigSource, profile: str) -> Cluster:
+    """`cluster`, with the extender, the operator and a scheduler named `stowage`."""
+    cluster.run_stowage(stowage_config, profile=profile)
+    return cluster
+
+
+@pytest.fixture
+def stowage_config() -> ConfigSource:
+    """Override or parametrize this to configure `stowage`."""
+    return None
+
+
+@pytest.fixture
+def profile() -> str:
+    """Override or parametrize this to choose the scheduler profile of `stowage`."""
+    return "compatible"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """A failure shows the pods, and what each component logged during the test."""
+    report = yield
+    if report.failed and _WATCHED in item.stash:
+        sandbox, offsets = item.stash[_WATCHED]
+        for name, component in sandbox.components.items():
+            if log := component.log(offset=offsets.get(name, 0), last=8 if name in ("etcd", "apiserver") else 30):
+                report.sections.append((f"{name} log", log))
+        report.sections.append(("pods", _describe_pods(sandbox)))
+    return report
+
+
+def _describe_pods(sandbox: Sandbox) -> str:
+    try:
+        pods = sandbox.api.items("Pod") if sandbox.probe(f"{sandbox.server}/livez")() else []
+    except ApiError as error:
+        return str(error)
+    return "\n".join(
+        f"{pod['metadata']['namespace']}/{pod['metadata']['name']} {pod['status']['phase']} "
+        f"{pod['spec'].get('nodeName') or pending_reason(pod) or pod['status'].get('conditions', '')}"
+        for pod in pods[:60]
+    )

@@ -1,0 +1,24 @@
+"""What end-to-end tests are written with. The fixtures are in ../conftest.py."""
+
+from tests.e2e.harness.builders import aggregate, deployment, flavor, group, namespace, node, pod, stateful_set
+from tests.e2e.harness.cluster import EXAMPLES, ROOT, Cluster, pending_reason, read_manifests
+from tests.e2e.harness.waiting import stays, wait_for, wait_until_equal
+
+__all__ = [
+    "EXAMPLES",
+    "ROOT",
+    "Cluster",
+    "aggregate",
+    "deployment",
+    "flavor",
+    "group",
+    "namespace",
+    "node",
+    "pending_reason",
+    "pod",
+    "read_manifests",
+    "stateful_set",
+    "stays",
+    "wait_for",
+    "wait_until_equal",
+]

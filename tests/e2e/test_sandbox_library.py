@@ -1,0 +1,105 @@
+"""The sandbox itself: its control plane, its simulated kubelet and its hold on child processes."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from stowage_cli.sandbox import ApiError, Client, Sandbox
+from stowage_cli.sandbox.kubelet import REJECT_PODS, STOP_SECONDS
+from tests.e2e.harness import Cluster, deployment, node, pod, stateful_set, stays, wait_for, wait_until_equal
+
+
+def has_ended(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+def test_a_bare_node_becomes_ready_and_stays_untainted(cluster: Cluster):
+    cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
+
+    conditions = wait_for(lambda: cluster.api.get("Node", "bare")["status"].get("conditions"))
+
+    assert [(each["type"], each["status"]) for each in conditions] == [("Ready", "True")]
+    assert cluster.api.get("Node", "bare")["status"]["allocatable"]["pods"] == "110"
+    assert "taints" not in cluster.api.get("Node", "bare")["spec"]
+
+
+def test_an_ordered_stateful_set_starts_and_rolls(cluster: Cluster):
+    cluster.create(node("a"), stateful_set(pod("db", nodeName="a"), 2))
+    wait_until_equal(lambda: cluster.api.get("StatefulSet", "db")["status"].get("readyReplicas"), 2)
+
+    cluster.api.apply(stateful_set(pod("db", nodeName="a", image="db:2"), 2))
+
+    def running_images() -> list[str]:
+        return [each["status"].get("containerStatuses", [{}])[0].get("image") for each in cluster.pods()]
+
+    wait_until_equal(running_images, ["db:2", "db:2"])
+
+
+def test_an_annotated_node_rejects_pods(cluster: Cluster):
+    cluster.create(node("a", annotations={REJECT_PODS: "UnexpectedAdmissionError"}), pod("web", nodeName="a"))
+
+    wait_until_equal(lambda: cluster.api.get("Pod", "web")["status"]["phase"], "Failed")
+
+    assert cluster.api.get("Pod", "web")["status"]["reason"] == "UnexpectedAdmissionError"
+
+
+def test_a_pod_can_be_slow_to_stop(cluster: Cluster):
+    cluster.create(node("a"), pod("slow", nodeName="a", annotations={STOP_SECONDS: "3600"}), pod("quick", nodeName="a"))
+
+    cluster.api.delete("Pod", "slow")
+    cluster.api.delete("Pod", "quick")
+
+    wait_for(lambda: not cluster.api.find("Pod", "quick"))
+    stays(lambda: bool(cluster.api.find("Pod", "slow")), True, seconds=0.2)
+
+
+def test_a_service_account_has_only_its_own_rights(cluster: Cluster):
+    kubeconfig = yaml.safe_load(cluster.sandbox.service_account_kubeconfig("default", "default").read_text())
+    client = Client(cluster.sandbox.server, cluster.sandbox.keys.ca, kubeconfig["users"][0]["user"]["token"])
+
+    with pytest.raises(ApiError, match='"system:serviceaccount:default:default" cannot list resource "nodes"'):
+        client.items("Node")
+
+
+def test_a_scheduler_holds_its_lease_under_its_own_host_name_and_survives_a_restart(cluster: Cluster):
+    election = {"leaderElection": {"leaderElect": True, "resourceName": "named-host"}}
+    cluster.sandbox.start_scheduler(election, name="elected", hostname="replica-a", wait=False)
+    lease = wait_for(lambda: cluster.api.find("Lease", "named-host", "kube-system"))
+    assert lease["spec"]["holderIdentity"].startswith("replica-a_")
+
+    cluster.sandbox["elected"].kill()
+    cluster.api.delete("Lease", "named-host", "kube-system")
+    cluster.sandbox["elected"].start()
+    cluster.create(node("a"), deployment(pod("web", schedulerName="default-scheduler"), 2))
+
+    assert set(cluster.wait_settled(placed=2).values()) == {"a"}
+
+
+def test_children_outlive_the_thread_that_started_them_but_not_a_killed_parent():
+    script = """
+import threading, time
+from stowage_cli.sandbox import Sandbox
+with Sandbox() as box:
+    thread = threading.Thread(target=box.start_etcd)
+    thread.start()
+    thread.join()
+    print(box["etcd"].wait_ready().pid, box.directory, flush=True)
+    time.sleep(300)
+"""
+    with subprocess.Popen([sys.executable, "-Pc", script], stdout=subprocess.PIPE, text=True) as parent:
+        try:
+            pid, directory = parent.stdout.readline().split()
+            assert not has_ended(int(pid))
+        finally:
+            parent.send_signal(signal.SIGKILL)
+
+    wait_for(lambda: has_ended(int(pid)), "etcd to die with its parent")
+    with Sandbox():
+        assert not Path(directory).exists()
