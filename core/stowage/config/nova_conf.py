@@ -15,7 +15,7 @@ from stowage.config.values import LISTS, MAPS
 
 _SECTION = re.compile(r"\[([^\[\]]+)\]\s*(?:[#;].*)?")
 _OPTION = re.compile(r"([^=:]+)[=:](.*)")
-_LOOKS_LIKE_INI = re.compile(r"^(\[[\w .:-]+\][ \t]*([#;].*)?$|[\w.-]+[ \t]*=)", re.MULTILINE)
+_ANY_SECTION = re.compile(r"^\[[\w .:-]+\][ \t]*([#;].*)?$", re.MULTILINE)
 
 # Weakest first. Nova has moved the scheduler's options from each of the first three to the next.
 _SECTIONS = ("default", "scheduler", "filter_scheduler", "stowage")
@@ -43,7 +43,9 @@ class _Option:
 
 
 def is_nova_conf(text: str) -> bool:
-    return _LOOKS_LIKE_INI.search(text) is not None
+    """Whether it has a section or begins with `option =`. A stray `=` further down is a mistake in a YAML file."""
+    first = next((line for line in map(str.strip, text.split("\n")) if line and line[0] not in "#;"), "")
+    return bool(_ANY_SECTION.search(text) or re.match(r"[\w.-]+\s*=|\[DEFAULT", first))
 
 
 def read_nova_conf(text: str, source: str) -> tuple[Config, list[str]]:
@@ -89,7 +91,7 @@ def _options(text: str, source: str) -> list[_Option]:
 
 def _value(option: _Option, source: str) -> object:
     parts = [bare for part in option.parts if (bare := _bare(part))]
-    swallowed = any("=" in _bare(part) for part in option.parts[1:])
+    swallowed = any(re.match(r"[\w.-]+\s*(=|: )", part) for part in option.parts[1:])
     if option.name in MAPS:
         try:
             return yaml.safe_load(" ".join(parts))

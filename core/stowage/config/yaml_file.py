@@ -10,7 +10,8 @@ def yaml_settings(text: str, source: str) -> list[Setting]:
         roots = [root for root in yaml.compose_all(text, yaml.SafeLoader) if root.tag != "tag:yaml.org,2002:null"]
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which is not safe if this is really a damaged nova.conf.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        mark = error.context_mark if error.context == "while scanning a simple key" else error.problem_mark
+        line = mark.line + 1 if mark else 1
         raise error_at(source, line, f"not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise error_at(source, 1, "not valid YAML: it holds control characters or is nested too deeply") from None
