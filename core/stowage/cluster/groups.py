@@ -1,0 +1,73 @@
+"""A ServerGroup, compiled."""
+
+from dataclasses import dataclass
+
+from stowage.api import keys
+from stowage.api.affinity import Scope
+from stowage.api.resources import ServerGroup, ServerGroupSpec
+from stowage.api.selectors import EVERYTHING, Labels, Requirement, Selector, SelectorError, compile_selector
+from stowage.cluster.podinfo import PodInfo
+from stowage.cluster.query import PodQuery
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    namespace: str
+    name: str
+    uid: str
+    spec: ServerGroupSpec
+    started: bool
+    # Every member, of every revision.
+    query: PodQuery
+    # Why the selector is unusable. Pods that join by label then wait.
+    error: str = ""
+
+    @classmethod
+    def of(cls, source: ServerGroup) -> "Group":
+        meta, spec = source.metadata, source.spec
+        selectors, error = [Selector.of({keys.SERVER_GROUP: meta.name})], ""
+        if spec.pod_selector is not None:
+            try:
+                selector = compile_selector(spec.pod_selector)
+                if selector == EVERYTHING:
+                    raise SelectorError("it is empty")
+                selectors.append(selector)
+            except SelectorError as problem:
+                error = f"podSelector: {problem}"
+        query = PodQuery((Scope.only(meta.namespace),), tuple(selectors))
+        return cls(meta.namespace, meta.name, meta.uid, spec, bool(source.status.get("started")), query, error)
+
+    @property
+    def hard(self) -> bool:
+        return self.spec.policy in ("affinity", "anti-affinity")
+
+    @property
+    def together(self) -> bool:
+        return self.spec.policy in ("affinity", "soft-affinity")
+
+    def has(self, pod: PodInfo) -> bool:
+        return self.query.matches(pod, {})
+
+    def revision(self, labels: Labels) -> Selector:
+        """What `matchLabelKeys` adds. Pods that lack a key form a revision of their own, so it is symmetric."""
+        return Selector(
+            tuple(
+                Requirement(key, "In", frozenset([labels[key]])) if key in labels else Requirement(key, "DoesNotExist")
+                for key in self.spec.match_label_keys
+            )
+        )
+
+    def peers(self, pod: PodInfo) -> PodQuery:
+        """The members that the policy relates to this pod: those of its revision."""
+        if not self.spec.match_label_keys:
+            return self.query
+        revision = self.revision(pod.labels)
+        return self.query._replace(selectors=tuple(each.narrowed(revision) for each in self.query.selectors))
+
+    def identity(self, pod: PodInfo) -> str:
+        """Equal for the pods that are one member."""
+        value = pod.labels.get(self.spec.member_key) if self.spec.member_key else None
+        return pod.uid if value is None else f"={value}"
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"

@@ -1,0 +1,177 @@
+"""What the cluster keeps of a pod: a small record, whose parts are shared among like pods."""
+
+import sys
+from collections.abc import Mapping
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from stowage.api import keys
+from stowage.api.affinity import PodRules, pod_rules
+from stowage.api.claim import Claim, read_claim
+from stowage.api.objects import Pod
+from stowage.api.quantity import milli, whole
+from stowage.api.requests import CPU, DISK, MAX_AMOUNT, MEMORY, Size, effective_limits, effective_requests
+from stowage.api.resources import Flavor
+from stowage.api.selectors import Labels
+from stowage.cluster.index import ANY, NAMESPACE, OWNER, Token
+
+
+class Usage(IntEnum):
+    """The sums that are kept for every host. The first nine are three Sizes."""
+
+    REQUESTED_CPU = 0
+    REQUESTED_MEMORY = 1
+    REQUESTED_DISK = 2
+    # The larger of each pod's Flavor and requests.
+    SIZE_CPU = 3
+    SIZE_MEMORY = 4
+    SIZE_DISK = 5
+    # The same with limits counted too, for `size_from: limits`.
+    LIMIT_CPU = 6
+    LIMIT_MEMORY = 7
+    LIMIT_DISK = 8
+    # Pods whose memory is 0 by size, and by limits.
+    NO_SIZE_MEMORY = 9
+    NO_LIMIT_MEMORY = 10
+    PODS = 11
+    # Pods that are not a DaemonSet's, and those of them that have not started yet.
+    INSTANCES = 12
+    STARTING = 13
+
+
+class HostPort(NamedTuple):
+    address: str
+    protocol: str
+    port: int
+
+
+class PodInfo(msgspec.Struct, eq=False, gc=False):
+    """Treat as immutable. Instances hash by identity."""
+
+    uid: str
+    namespace: str
+    name: str
+    node: str
+    labels: Labels
+    # Only what the pod asks of Stowage.
+    annotations: Mapping[str, str]
+    scheduler_name: str
+    priority: int
+    # The uid of its controller.
+    owner: str
+    daemon: bool
+    starting: bool
+    terminating: bool
+    requests: Size
+    size: Size
+    limit_size: Size
+    # Requests for anything but CPU, memory and disk.
+    extended: Mapping[str, int]
+    ports: tuple[HostPort, ...]
+    rules: PodRules
+    claim: Claim | None
+    # Requests and limits together, kept so that the sizes can follow a Flavor that comes or goes.
+    ceiling: Size
+
+    @classmethod
+    def of(cls, pod: Pod, flavors: Mapping[str, Flavor]) -> "PodInfo":
+        meta, spec = pod.metadata, pod.spec
+        extended = effective_requests(pod)
+        requests = _size(extended.pop(CPU, 0), extended.pop(MEMORY, 0), extended.pop(DISK, 0))
+        ceiling = _size(*requests.at_least(Size.of(effective_limits(pod))))
+        controller = meta.controller
+        info = cls(
+            uid=meta.uid,
+            namespace=sys.intern(meta.namespace),
+            name=meta.name,
+            node=sys.intern(spec.node_name),
+            labels=_shared(tuple(meta.labels.items())),
+            annotations=_shared(tuple(item for item in meta.annotations.items() if _is_request(item[0]))),
+            scheduler_name=sys.intern(spec.scheduler_name),
+            priority=spec.priority,
+            owner=sys.intern(controller.uid) if controller else "",
+            daemon=controller is not None and controller.kind == "DaemonSet",
+            starting=pod.status.phase == "Pending",
+            terminating=meta.deletion_timestamp is not None,
+            requests=requests,
+            size=requests,
+            limit_size=ceiling,
+            extended=extended or _NONE,
+            ports=_host_ports(pod),
+            rules=pod_rules(spec, meta.namespace),
+            claim=read_claim(pod),
+            ceiling=ceiling,
+        )
+        return info.resized(flavors) if info.claim or info.flavor else info
+
+    @property
+    def flavor(self) -> str:
+        return self.annotations.get(keys.FLAVOR, "").strip()
+
+    def resized(self, flavors: Mapping[str, Flavor]) -> "PodInfo":
+        """With its Flavor's size: as claimed, so that deleting a Flavor frees nothing, else as it stands now."""
+        if self.claim:
+            claimed = self.claim.size
+            floor = Size(claimed.cpu_millis, claimed.memory_bytes, claimed.disk_bytes) if self.claim.flavor else Size()
+        else:
+            floor = flavor_size(flavors[self.flavor]) if self.flavor in flavors else Size()
+        return msgspec.structs.replace(
+            self, size=_size(*self.requests.at_least(floor)), limit_size=_size(*self.ceiling.at_least(floor))
+        )
+
+    def on(self, node: str, claim: Claim | None = None) -> "PodInfo":
+        return msgspec.structs.replace(self, node=node, claim=claim)
+
+    def same_as(self, other: "PodInfo") -> bool:
+        return msgspec.structs.astuple(self) == msgspec.structs.astuple(other)
+
+    def tokens(self) -> list[Token]:
+        tokens = [*self.labels.items(), (NAMESPACE, self.namespace), ANY]
+        if self.owner:
+            tokens.append((OWNER, self.owner))
+        return tokens
+
+    def usage(self) -> NDArray[np.int64]:
+        return _usage(self.requests, self.size, self.limit_size, self.daemon, self.starting)
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+def flavor_size(flavor: Flavor) -> Size:
+    spec = flavor.spec
+    return Size(*(min(max(n, 0), MAX_AMOUNT) for n in (milli(spec.vcpus), whole(spec.ram), whole(spec.disk))))
+
+
+_NONE: Mapping[str, int] = {}
+_size = lru_cache(maxsize=4096)(Size)
+
+
+def _is_request(key: str) -> bool:
+    return key.startswith(keys.PREFIX) and key not in (keys.CLAIM, keys.WOKEN)
+
+
+@lru_cache(maxsize=4096)
+def _shared(items: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return {sys.intern(key): sys.intern(value) for key, value in items}
+
+
+@lru_cache(maxsize=4096)
+def _usage(requests: Size, size: Size, limits: Size, daemon: bool, starting: bool) -> NDArray[np.int64]:
+    counts = (not size.memory, not limits.memory, 1, not daemon, starting and not daemon)
+    return np.array((*requests, *size, *limits, *counts), dtype=np.int64)
+
+
+def _host_ports(pod: Pod) -> tuple[HostPort, ...]:
+    sidecars = [container for container in pod.spec.init_containers if container.restart_policy == "Always"]
+    return tuple(
+        HostPort(port.host_ip or "0.0.0.0", port.protocol or "TCP", port.host_port)
+        for container in (*sidecars, *pod.spec.containers)
+        for port in container.ports
+        if port.host_port > 0
+    )

@@ -1,0 +1,174 @@
+"""Hosts as the rows of numpy columns."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stowage.cluster.host import Host
+from stowage.cluster.podinfo import PodInfo, Usage
+
+Mask = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+S = TypeVar("S", bound=np.generic)
+
+_MAX_COLUMNS = 1024
+
+
+@dataclass(slots=True)
+class _Column:
+    compute: Callable[[Host], Any]
+    values: NDArray[Any]
+    version: int = 0
+
+
+class HostTable:
+    """Every array has one entry for each row; `live` marks the rows that are nodes.
+
+    A row also exists for a missing node that pods are bound to. Row 0 is never used, and stands for "unknown".
+    """
+
+    def __init__(self) -> None:
+        self.rows: dict[str, int] = {}
+        self.names: list[str] = [""]
+        self.hosts: list[Host | None] = [None]
+        self.pods: list[list[PodInfo]] = [[]]
+        self.live: Mask = np.zeros(1, dtype=np.bool_)
+        self.usage: Ints = np.zeros((len(Usage), 1), dtype=np.int64)
+        self._free: list[int] = []
+        self._columns: OrderedDict[Hashable, _Column] = OrderedDict()
+        self._removals = 0
+        # When each row last changed, by a counter: [0] for its host alone, [1] for its host or its pods.
+        self._changed: Ints = np.zeros((2, 1), dtype=np.int64)
+        self._versions = [0, 0]
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Host]:
+        return (host for host in self.hosts if host is not None)
+
+    def get(self, name: str) -> Host | None:
+        return self.hosts[self.rows.get(name, 0)]
+
+    def at(self, row: int) -> Host:
+        host = self.hosts[row]
+        if host is None:
+            raise LookupError(f"row {row} is not a node")
+        return host
+
+    def rows_of(self, names: Sequence[str]) -> Ints:
+        return np.fromiter(map(self.rows.get, names, repeat(0)), dtype=np.int64, count=len(names))
+
+    def mask_of(self, rows: Ints | Sequence[int]) -> Mask:
+        mask = np.zeros(self.size, dtype=np.bool_)
+        mask[rows] = True
+        return mask
+
+    def claim_row(self, name: str) -> int:
+        row = self.rows.get(name)
+        if row is None:
+            if not self._free:
+                self._grow()
+            row = self.rows[name] = self._free.pop()
+            self.names[row] = name
+        return row
+
+    def put(self, host: Host) -> None:
+        self.hosts[host.row] = host
+        self.live[host.row] = True
+        self.touch(host.row)
+
+    def remove(self, host: Host) -> None:
+        self.hosts[host.row] = None
+        self.live[host.row] = False
+        self.touch(host.row)
+        self._release_if_empty(host.row)
+        # Domain columns remember every value that they have seen, so start them afresh now and then.
+        self._removals += 1
+        if self._removals % self.size == 0:
+            self._columns.clear()
+
+    def add_pod(self, pod: PodInfo) -> int:
+        row = self.claim_row(pod.node)
+        self.pods[row].append(pod)
+        self.usage[:, row] += pod.usage()
+        self._touch_pods(row)
+        return row
+
+    def remove_pod(self, pod: PodInfo) -> int:
+        row = self.rows[pod.node]
+        self.pods[row].remove(pod)
+        self.usage[:, row] -= pod.usage()
+        self._touch_pods(row)
+        self._release_if_empty(row)
+        return row
+
+    def touch(self, row: int | slice) -> None:
+        self._versions[0] += 1
+        self._changed[0, row] = self._versions[0]
+        self._touch_pods(row)
+
+    def column(self, key: Hashable, compute: Callable[[Host], Any], dtype: type[S], pods: bool = False) -> NDArray[S]:
+        """`compute(host)` for every row, and zero where there is no node. Do not modify the result.
+
+        It is computed once and then only for the hosts that change, so `key` must determine `compute`. With `pods`,
+        a host also counts as changed when the pods on it do.
+        """
+        column = self._columns.get(key)
+        if column is None:
+            column = self._columns[key] = _Column(compute, np.zeros(self.size, dtype=dtype))
+            if len(self._columns) > _MAX_COLUMNS:
+                self._columns.popitem(last=False)
+        else:
+            self._columns.move_to_end(key)
+        if column.version != self._versions[pods]:
+            stale = (self._changed[int(pods)] > column.version).nonzero()[0]
+            hosts = map(self.hosts.__getitem__, stale.tolist())
+            column.values[stale] = [0 if host is None else column.compute(host) for host in hosts]
+            column.version = self._versions[pods]
+        return column.values
+
+    def domains(self, key: Hashable, value_of: Callable[[Host], str | None]) -> Ints:
+        """A number for each distinct value, and 0 for the hosts that have none."""
+        numbers: dict[str | None, int] = {None: 0}
+        return self.column(key, lambda host: numbers.setdefault(value_of(host), len(numbers)), np.int64)
+
+    def _touch_pods(self, row: int | slice) -> None:
+        self._versions[1] += 1
+        self._changed[1, row] = self._versions[1]
+
+    def _release_if_empty(self, row: int) -> None:
+        if self.hosts[row] is None and not self.pods[row]:
+            del self.rows[self.names[row]]
+            self.names[row] = ""
+            self._free.append(row)
+
+    def _grow(self) -> None:
+        extra = self.size // 8 + 16
+        self._free.extend(reversed(range(self.size, self.size + extra)))
+        self.names += [""] * extra
+        self.hosts += [None] * extra
+        self.pods += [[] for _ in range(extra)]
+        self.live = np.pad(self.live, (0, extra))
+        self.usage = np.pad(self.usage, ((0, 0), (0, extra)))
+        self._changed = np.pad(self._changed, ((0, 0), (0, extra)))
+        for column in self._columns.values():
+            column.values = np.pad(column.values, (0, extra))
+
+
+def domain_totals(values: NDArray[Any], domains: Ints) -> Floats:
+    """For each row, the sum of `values` over the rows of its domain; 0 for a row that has no domain."""
+    rows = (values != 0).nonzero()[0]
+    if not len(rows):
+        return np.zeros(len(domains))
+    totals = np.bincount(domains[rows], weights=values[rows], minlength=int(domains.max()) + 1)
+    totals[0] = 0
+    return totals.take(domains).astype(np.float64, copy=False)

@@ -1,0 +1,1 @@
+"""The filters: one small file for each rule."""

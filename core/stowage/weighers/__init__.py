@@ -1,0 +1,1 @@
+"""The weighers: one small file for each."""

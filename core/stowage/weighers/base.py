@@ -1,0 +1,22 @@
+"""What a weigher is. This module is public: plug-ins build on it."""
+
+from abc import ABC, abstractmethod
+
+from stowage.cluster import Cluster, Floats, Ints
+from stowage.config import Config
+from stowage.filters.base import Request
+
+
+class Weigher(ABC):
+    """The name of the class is the name of the weigher."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @abstractmethod
+    def scores(self, request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+        """The normalised and multiplied weight of each of `rows`, or None if this weigher does not count."""
