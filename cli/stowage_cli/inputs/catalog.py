@@ -1,0 +1,116 @@
+"""The kinds that bear on placement, and their schemas."""
+
+import re
+from functools import cache
+from typing import Any, NamedTuple
+
+from stowage.api import keys, kinds
+from stowage.api.crds import crd_documents
+from stowage_cli.inputs.document import Document
+from stowage_cli.inputs.problems import Problem, nearest, show
+from stowage_cli.inputs.schema import Schema
+
+
+class KnownKind(NamedTuple):
+    api_version: str
+    namespaced: bool
+    # Where its pod, or the template of its pods, stands.
+    pod_path: tuple[str, ...] | None = None
+
+
+_TEMPLATE = ("spec", "template")
+KINDS = {
+    **{kind.name: KnownKind(kind.api_version, kind.namespaced) for kind in kinds.CLUSTER},
+    "Pod": KnownKind("v1", True, ()),
+    "Deployment": KnownKind("apps/v1", True, _TEMPLATE),
+    "StatefulSet": KnownKind("apps/v1", True, _TEMPLATE),
+    "ReplicaSet": KnownKind("apps/v1", True, _TEMPLATE),
+    "DaemonSet": KnownKind("apps/v1", True, _TEMPLATE),
+    "Job": KnownKind("batch/v1", True, _TEMPLATE),
+    "CronJob": KnownKind("batch/v1", True, ("spec", "jobTemplate", *_TEMPLATE)),
+    "LimitRange": KnownKind("v1", True),
+    "PriorityClass": KnownKind("scheduling.k8s.io/v1", False),
+    "RuntimeClass": KnownKind("node.k8s.io/v1", False),
+}
+_BY_LOWER_CASE = {name.lower(): name for name in KINDS}
+_BUILT_IN_GROUPS = {"", "core", "apps", "batch", "extensions", "scheduling.k8s.io", "node.k8s.io"}
+# The client's models call these strings, though a bare number will do.
+_QUANTITIES = {
+    *("limits", "requests", "overhead", "podFixed", "capacity", "allocatable", "allocatedResources", "sizeLimit"),
+    *("divisor", "min", "max", "default", "defaultRequest", "maxLimitRequestRatio"),
+}
+_SCALARS = {"str": "string", "datetime": "string", "int": "integer", "float": "number", "bool": "boolean"}
+
+
+def is_known(document: Document) -> bool:
+    known = KINDS.get(document.kind)
+    if document.kind == kinds.TOPOLOGY.name:
+        return document.group == kinds.TOPOLOGY.api_version.partition("/")[0]
+    return known is not None and known.api_version == document.api_version
+
+
+def misnamed(document: Document) -> Problem | None:
+    """For a document that is not known: why no API server would know it either. None for someone else's kind."""
+    for field, value in (("kind", document.kind), ("apiVersion", document.api_version)):
+        if not value:
+            typo = nearest(field, document.body)
+            known = KINDS.get(document.kind)
+            fix = f"Add {field}: {known.api_version}." if known else f"Add {field}."
+            fix = f"Write {field} in place of {typo}." if typo and typo != field else fix
+            return Problem((), "missing-field", f"{field} is required", fix)
+    name = _BY_LOWER_CASE.get(document.kind.lower())
+    if document.api_version.lower().startswith("stowage") or document.group == keys.GROUP:
+        name = name or nearest(document.kind, (kind.name for kind in kinds.RULES))
+        if name is None:
+            fix = f"Use one of {', '.join(kind.name for kind in kinds.RULES)}."
+            return Problem(("kind",), "unknown-kind", f"Stowage has no kind {show(document.kind)}", fix)
+    elif document.group not in _BUILT_IN_GROUPS:
+        return None
+    name = name or nearest(document.kind, KINDS, cutoff=0.85)
+    if name is None:
+        return None
+    if name != document.kind:
+        return Problem(("kind",), "unknown-kind", f"there is no kind {show(document.kind)}", f"Write {name}.")
+    message = f"{show(document.api_version)} has no kind {name}"
+    return Problem(("apiVersion",), "unknown-kind", message, f"Write apiVersion: {KINDS[name].api_version}.")
+
+
+@cache
+def schema_of(kind: str) -> Schema:
+    if kind == kinds.TOPOLOGY.name:
+        return {}
+    if KINDS[kind].api_version == keys.API_VERSION:
+        crd = next(crd for crd in _crds() if crd["spec"]["names"]["kind"] == kind)
+        schema: Schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        replaced: dict[str, Schema] = {"metadata": _model("V1ObjectMeta")}
+    else:
+        schema, replaced = _model(f"V1{kind}"), {}
+    # Of all statuses, people write only a Node's.
+    if kind != "Node" and "status" in schema["properties"]:
+        replaced["status"] = {}
+    return {**schema, "properties": {**schema["properties"], **replaced}}
+
+
+_crds = cache(crd_documents)
+
+
+@cache
+def _model(name: str) -> Schema:
+    """The official client's description of a built-in type."""
+    from kubernetes.client import models
+
+    model: Any = getattr(models, name)
+    fields = {model.attribute_map[attribute]: type_name for attribute, type_name in model.openapi_types.items()}
+    return {"type": "object", "properties": {key: _type(key, type_name) for key, type_name in fields.items()}}
+
+
+def _type(key: str, name: str) -> Schema:
+    if match := re.fullmatch(r"List\[(.+)]", name):
+        return {"type": "array", "items": _type(key, match[1])}
+    if match := re.fullmatch(r"Dict\[str, (.+)]", name):
+        return {"type": "object", "additionalProperties": _type(key, match[1])}
+    if name == "str" and key in _QUANTITIES:
+        return {"type": "quantity"}
+    if name in _SCALARS:
+        return {"type": _SCALARS[name]}
+    return _model(name) if name[0].isupper() else {}

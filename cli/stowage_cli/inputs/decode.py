@@ -1,0 +1,93 @@
+"""A document to a typed object, or the reasons why not."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from stowage.api import keys, kinds
+from stowage.api.objects import Node, Object, Pod, ResourceList
+from stowage.api.quantity import QuantityError, milli
+from stowage_cli.inputs import manifest_types as raw
+from stowage_cli.inputs.catalog import KINDS, schema_of
+from stowage_cli.inputs.document import Document
+from stowage_cli.inputs.problems import Problem
+from stowage_cli.inputs.schema import QUANTITY_FIX, check_schema
+
+_STORED: dict[str, type[Object]] = {
+    **{kind.name: kind.type for kind in kinds.CLUSTER},
+    **dict.fromkeys(["Deployment", "StatefulSet", "ReplicaSet", "Job"], raw.Workload),
+    **{kind.__name__: kind for kind in (raw.PriorityClass, raw.LimitRange, raw.RuntimeClass)},
+}
+_HAND_WRITTEN: dict[str, type[Object]] = {**_STORED, "Pod": raw.RawPod, "Node": raw.RawNode}
+_STRING_MAPS = {"labels", "annotations", "nodeSelector", "matchLabels"}
+
+
+def is_decoded(kind: str) -> bool:
+    return kind in _STORED
+
+
+def decode(document: Document) -> tuple[Object | None, list[Problem]]:
+    """With an object, the problems are those that do not change what it asks for, or that it can do without."""
+    ours = document.api_version == keys.API_VERSION
+    stored = document.stored
+    # The objects of a dump have passed the API server, and there are many: check them only if they fail to decode.
+    problems = check_schema(document, schema_of(document.kind)) if ours or not stored else None
+    if not document.name:
+        return None, [*(problems or ()), Problem(("metadata", "name"), "missing-field", "name is required", "Add it.")]
+    if problems and (ours or any(problem.code == "invalid-quantity" for problem in problems)):
+        return None, problems
+    try:
+        decoded = convert(document.body, (_STORED if stored else _HAND_WRITTEN)[document.kind], ours)
+        for resources in _resource_lists(decoded):
+            for name, amount in resources.items():
+                if milli(amount) < 0:
+                    raise QuantityError(f"{name} is negative")
+    except (msgspec.ValidationError, QuantityError) as error:
+        problems = check_schema(document, schema_of(document.kind)) if problems is None else problems
+        explained = any(problem.code in ("wrong-type", "invalid-quantity") for problem in problems)
+        return None, problems if explained else [*problems, _unexplained(error)]
+    if not KINDS[document.kind].namespaced:
+        decoded.metadata.namespace = ""
+    return decoded, problems or []
+
+
+def convert(body: Any, target: type[Any], custom: bool = False) -> Any:
+    try:
+        return msgspec.convert(body, target)
+    except msgspec.ValidationError:
+        # Rare enough to be worth a second attempt, and not a walk over every object.
+        return msgspec.convert(_without_nulls(body, custom), target)
+
+
+def _without_nulls(value: Any, custom: bool, key: str = "") -> Any:
+    if isinstance(value, list):
+        return [_without_nulls(item, custom) for item in value if item is not None]
+    if not isinstance(value, dict):
+        return value
+    if key in _STRING_MAPS and not custom:
+        # `node-role.kubernetes.io/worker:` is a label with an empty value.
+        return {name: "" if text is None else text for name, text in value.items()}
+    return {name: _without_nulls(item, custom, name) for name, item in value.items() if item is not None}
+
+
+def _resource_lists(decoded: Object) -> Iterator[ResourceList]:
+    if isinstance(decoded, raw.Workload):
+        decoded = decoded.spec.template
+    if isinstance(decoded, Node):
+        yield decoded.status.allocatable
+    elif isinstance(decoded, Pod):
+        spec = decoded.spec
+        yield spec.overhead or {}
+        for resources in (spec.resources, *(each.resources for each in spec.containers + spec.init_containers)):
+            if resources is not None:
+                yield resources.requests or {}
+                yield resources.limits or {}
+
+
+def _unexplained(error: Exception) -> Problem:
+    message, _, where = str(error).partition(" - at `$")
+    path = tuple(int(part) if part.isdigit() else part for part in re.findall(r"\w+", where))
+    fix = QUANTITY_FIX if isinstance(error, QuantityError) else "Correct the value."
+    return Problem(path, "invalid-value", message[0].lower() + message[1:].replace("`", ""), fix)

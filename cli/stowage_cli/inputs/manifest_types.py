@@ -1,0 +1,131 @@
+"""What the API server and the controllers read from a manifest, beyond the fields that placement reads."""
+
+from typing import Annotated
+
+import msgspec
+
+from stowage.api.objects import (
+    Affinity,
+    Condition,
+    LabelSelector,
+    Node,
+    NodeStatus,
+    Object,
+    Pod,
+    PodAffinity,
+    PodAffinityTerm,
+    PodSpec,
+    PreferredPodTerm,
+    ResourceList,
+    Toleration,
+    Wire,
+)
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class RawTerm(PodAffinityTerm):
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class RawPreferredTerm(PreferredPodTerm):
+    pod_affinity_term: RawTerm = msgspec.field(default_factory=RawTerm)
+
+
+class RawPodAffinity(PodAffinity):
+    required: tuple[RawTerm, ...] = msgspec.field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[RawPreferredTerm, ...] = msgspec.field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class RawAffinity(Affinity):
+    pod_affinity: RawPodAffinity | None = None
+    pod_anti_affinity: RawPodAffinity | None = None
+
+
+class RawPodSpec(PodSpec):
+    affinity: RawAffinity | None = None
+    host_network: bool = False
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
+
+
+class RawPod(Pod):
+    spec: RawPodSpec = msgspec.field(default_factory=RawPodSpec)
+
+
+class RawNodeStatus(NodeStatus):
+    capacity: ResourceList = {}
+
+
+class RawNode(Node):
+    status: RawNodeStatus = msgspec.field(default_factory=RawNodeStatus)
+
+
+class Ordinals(Wire):
+    start: Count = 0
+
+
+class WorkloadSpec(Wire):
+    template: RawPod = msgspec.field(default_factory=RawPod)
+    selector: LabelSelector | None = None
+    replicas: Count = 1
+    paused: bool = False
+    ordinals: Ordinals = msgspec.field(default_factory=Ordinals)
+    volume_claim_templates: tuple[Object, ...] = ()
+    parallelism: Count = 1
+    completions: Count | None = None
+    completion_mode: str = ""
+    manual_selector: bool = False
+    suspend: bool = False
+
+
+class WorkloadStatus(Wire):
+    succeeded: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class Workload(Object):
+    """A Deployment, StatefulSet, ReplicaSet or Job."""
+
+    api_version: str = ""
+    kind: str = ""
+    spec: WorkloadSpec = msgspec.field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = msgspec.field(default_factory=WorkloadStatus)
+
+
+class PriorityClass(Object):
+    value: int = 0
+    global_default: bool = False
+
+
+class Limit(Wire):
+    type: str = ""
+    min: ResourceList = {}
+    max: ResourceList = {}
+    default: ResourceList = {}
+    default_request: ResourceList = {}
+
+
+class LimitRangeSpec(Wire):
+    limits: tuple[Limit, ...] = ()
+
+
+class LimitRange(Object):
+    spec: LimitRangeSpec = msgspec.field(default_factory=LimitRangeSpec)
+
+
+class Overhead(Wire):
+    pod_fixed: ResourceList | None = None
+
+
+class Scheduling(Wire):
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class RuntimeClass(Object):
+    overhead: Overhead = msgspec.field(default_factory=Overhead)
+    scheduling: Scheduling = msgspec.field(default_factory=Scheduling)

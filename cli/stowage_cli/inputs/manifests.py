@@ -1,0 +1,208 @@
+"""From paths to the typed objects that a cluster would hold once the files were applied."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from stowage.api import keys, kinds
+from stowage.api.objects import Namespace, Object, ObjectMeta, Pod, PodSpec
+from stowage.api.resources import ServerGroup
+from stowage.config import Config, load_config, parse_config
+from stowage.errors import StowageError
+from stowage.logs import printable
+from stowage_cli.inputs import limits
+from stowage_cli.inputs.catalog import KINDS, is_known, misnamed
+from stowage_cli.inputs.decode import decode, is_decoded
+from stowage_cli.inputs.defaults import Admission, registered_node
+from stowage_cli.inputs.document import Document, InputError, Location, dig, format_path
+from stowage_cli.inputs.manifest_types import RawNode, RawPod, Workload
+from stowage_cli.inputs.problems import Problem
+from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_manifests
+from stowage_cli.inputs.sources import find_sources
+from stowage_cli.inputs.workloads import Controllers, uid_for
+
+# Kind, namespace and name.
+Key = tuple[str, str, str]
+_MOST_MESSAGES = 20
+
+
+@dataclass
+class Manifests:
+    # Everything for `Cluster.apply`, in the order of `kinds.CLUSTER`.
+    objects: list[Object] = field(default_factory=list)
+    # The pods of the files that have no node yet, in the order of the files.
+    pending: list[Pod] = field(default_factory=list)
+    # Warnings, safe to print.
+    notes: list[str] = field(default_factory=list)
+    configs: list[ConfigText] = field(default_factory=list)
+    locations: dict[Key, Location] = field(default_factory=dict)
+
+    def location(self, obj: Object) -> Location | None:
+        """Where the object, or the workload that it came from, is written."""
+        return self.locations.get(_key(obj))
+
+    def config(self, config_file: Path | None = None) -> Config | None:
+        """`config_file`, else a configuration file among the input, else a dump's installed configuration."""
+        if config_file is not None:
+            return load_config(config_file)
+        found = [each for each in self.configs if each.location.line is None] or self.configs
+        if len({each.text for each in found}) > 1:
+            places = ", ".join(printable(str(each.location)) for each in found[:_MOST_MESSAGES])
+            raise StowageError(f"the input holds several configurations ({places}). Choose one with --config.")
+        return parse_config(found[0].text, str(found[0].location)) if found else None
+
+
+def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", live: Iterable[Object] = ()) -> Manifests:
+    """Read the files as if they were applied, in order, to a cluster that holds `live`.
+
+    Objects without a namespace go into `namespace`. Raises StowageError naming every object that cannot be used.
+    """
+    with no_garbage_collection():
+        loader = _Loader(namespace, live)
+        for source in find_sources(paths):
+            try:
+                for found in read_manifests(source):
+                    loader.add(found)
+            except InputError as error:
+                loader.errors.append(str(error))
+        return loader.finish()
+
+
+class _Loader:
+    def __init__(self, namespace: str, live: Iterable[Object]) -> None:
+        self.errors: list[str] = []
+        self._result = Manifests()
+        self._namespace = namespace
+        self._objects = {_key(each): each for each in live}
+        self._now = datetime.now(UTC).replace(microsecond=0)
+        self._notes: list[str] = []
+        self._generated = 0
+        self._uids = {each.metadata.uid: key for key, each in self._objects.items()}
+
+    def add(self, found: Document | ConfigText | Stray) -> None:
+        if isinstance(found, ConfigText):
+            self._result.configs.append(found)
+        elif isinstance(found, Stray):
+            self._notes.append(f"{found.location}: skipped text that is no Kubernetes object")
+        elif not is_known(found):
+            if problem := misnamed(found):
+                self.errors.append(_describe(found, problem))
+        elif is_decoded(found.kind):
+            decoded, problems = decode(found)
+            (self.errors if decoded is None else self._notes).extend(_describe(found, each) for each in problems)
+            if decoded is not None:
+                self._store(decoded, found)
+        elif not found.stored:
+            self._notes.append(f"{found.location}: the pods of {found.title} are not simulated")
+
+    def finish(self) -> Manifests:
+        if self.errors:
+            raise StowageError("\n".join(_abridged(self.errors)))
+        result = self._result
+        self._make_pods()
+        for namespace in sorted({key[1] for key in self._objects if key[1]}):
+            implied = Namespace(ObjectMeta(namespace, uid=uid_for("Namespace", "", namespace)))
+            implied.metadata.labels = {keys.NAMESPACE_NAME: namespace}
+            self._objects.setdefault(_key(implied), implied)
+        for kind in kinds.CLUSTER:
+            result.objects += (each for each in self._objects.values() if type(each) is kind.type)
+        result.notes = _abridged(self._notes)
+        return result
+
+    def _store(self, decoded: Object, document: Document) -> None:
+        meta = decoded.metadata
+        if KINDS[document.kind].namespaced:
+            meta.namespace = meta.namespace or self._namespace
+        if not meta.name:
+            meta.name = f"{dig(document.body, 'metadata', 'generateName')}{self._generated:05}"
+            self._generated += 1
+        key = (document.kind, meta.namespace, meta.name)
+        earlier = self._objects.get(key)
+        if isinstance(earlier, Pod) and isinstance(decoded, Pod) and _is_placed(earlier) and not decoded.spec.node_name:
+            self._notes.append(f"{document.location}: {document.title} is already on {earlier.spec.node_name}")
+            return
+        if key in self._result.locations:
+            self._notes.append(f"{document.location}: {document.title} replaces {self._result.locations[key]}")
+        if not document.stored:
+            # An update keeps the object's identity and age, and age decides between aggregates that disagree.
+            before = earlier.metadata if earlier else ObjectMeta(uid=uid_for(*key), creation_timestamp=self._now)
+            meta.uid = meta.uid or before.uid
+            meta.creation_timestamp = meta.creation_timestamp or before.creation_timestamp
+            if isinstance(decoded, ServerGroup) and isinstance(earlier, ServerGroup):
+                decoded.status = decoded.status or earlier.status
+        if self._uids.setdefault(meta.uid, key) != key:
+            # A renamed copy of an object from a dump.
+            meta.uid = uid_for(*key)
+        if isinstance(decoded, Namespace):
+            meta.labels = meta.labels | {keys.NAMESPACE_NAME: meta.name}
+        elif isinstance(decoded, RawNode):
+            decoded = registered_node(decoded)
+        self._objects[key] = decoded
+        self._result.locations[key] = document.location
+
+    def _make_pods(self) -> None:
+        admission = Admission(self._objects.values())
+        controllers = Controllers(each for each in self._objects.values() if isinstance(each, Pod))
+        room = limits.WORKLOAD_PODS
+        for key, location in list(self._result.locations.items()):
+            found = self._objects[key]
+            pods: Iterable[Pod] = ()
+            if isinstance(found, Pod):
+                pods = [found]
+            elif isinstance(found, Workload) and not self._is_managed(found):
+                wanted, running = controllers.wanted(found), len(controllers.running(found))
+                if (room := room - max(0, wanted - running)) < 0:
+                    cause = f"the workloads ask for more than the limit of {limits.WORKLOAD_PODS:,} pods"
+                    raise InputError(location, cause, "Use fewer replicas.")
+                if running and not found.metadata.resource_version:
+                    self._notes.append(
+                        f"{location}: {found.kind} {key[1]}/{key[2]} has {running} of its {wanted} pods already. "
+                        "They stay as they are: a rollout or scale-down is not simulated"
+                    )
+                pods = controllers.create(found)
+            self._admit(pods, admission, location)
+
+    def _admit(self, pods: Iterable[Pod], admission: Admission, location: Location) -> None:
+        given: PodSpec | None = None
+        admitted = PodSpec()
+        for pod in pods:
+            key = _key(pod)
+            if isinstance(pod, RawPod):
+                meta = pod.metadata
+                if given is None:
+                    self._notes += (f"{location}: {unknown}" for unknown in admission.unknowns(pod.spec))
+                if pod.spec is not given:
+                    given, admitted = pod.spec, admission.admit(pod.spec, meta.namespace, meta.labels)
+                meta = meta if meta.uid else replace(meta, uid=uid_for(*key), creation_timestamp=self._now)
+                self._objects[key] = pod = Pod(meta, admitted, pod.status)
+                self._result.locations[key] = location
+            if not (pod.spec.node_name or pod.finished or pod.metadata.deletion_timestamp):
+                self._result.pending.append(pod)
+
+    def _is_managed(self, workload: Workload) -> bool:
+        """Whether this is the ReplicaSet of a Deployment that is among the files, and answers for its pods."""
+        owner = workload.metadata.controller
+        return owner is not None and (owner.kind, workload.metadata.namespace, owner.name) in self._objects
+
+
+def _key(obj: Object) -> Key:
+    return "Pod" if isinstance(obj, Pod) else type(obj).__name__, obj.metadata.namespace, obj.metadata.name
+
+
+def _is_placed(pod: Pod) -> bool:
+    return bool(pod.spec.node_name) and not pod.finished
+
+
+def _describe(document: Document, problem: Problem) -> str:
+    parts = (str(document.locate(problem.path)), document.title, format_path(problem.path), problem.message)
+    return f"{': '.join(filter(None, parts))}. {problem.fix}"
+
+
+def _abridged(messages: list[str]) -> list[str]:
+    rest = len(messages) - _MOST_MESSAGES
+    more = [f"and {rest:,} more; `stowage validate` lists every fault"] if rest > 0 else []
+    return [printable(message) for message in messages[:_MOST_MESSAGES]] + more

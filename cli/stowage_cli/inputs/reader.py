@@ -1,0 +1,119 @@
+"""Tells what a file holds: Kubernetes objects, Stowage's configuration, or neither."""
+
+import gc
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+from stowage.config.settings import KNOWN_NAMES
+from stowage_cli.inputs.document import Document, InputError, Location, dig
+from stowage_cli.inputs.json_stream import JsonStream
+from stowage_cli.inputs.lists import flatten
+from stowage_cli.inputs.problems import nearest, show
+from stowage_cli.inputs.sources import Source
+from stowage_cli.inputs.text import Text, encoding_of
+
+# A nova.conf with all its comments is about 250 KiB.
+_CONFIG_BYTES = 2**21
+_INI_LINE = re.compile(r"\[[A-Za-z_][\w:.-]*\]\s*$|[A-Za-z_]\w*\s*=")
+_CONFIG_LABELS = {"app.kubernetes.io/name": "stowage", "app.kubernetes.io/component": "config"}
+
+
+class ConfigText(NamedTuple):
+    """Stowage's configuration: a file, or the installed ConfigMap's value, which starts after `location.line`."""
+
+    location: Location
+    text: str
+
+
+class Stray(NamedTuple):
+    """A document that is no Kubernetes object, such as the lines that helm prints when it pulls a chart."""
+
+    location: Location
+
+
+def read_documents(source: Source) -> Iterator[Document]:
+    """Every document that is not empty, whatever it holds, with Lists replaced by their items."""
+    with source.open() as stream:
+        yield from _documents(stream, source.name)
+
+
+def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
+    """A file named outright must hold objects or a configuration. A folder may hold anything besides."""
+    with source.open() as stream:
+        head = stream.read(_CONFIG_BYTES)
+        text = head.decode(encoding_of(head), errors="replace").removeprefix("\ufeff")
+        small = len(head) < _CONFIG_BYTES
+        if small and (source.name.lower().endswith(".conf") or _starts_like_ini(text)):
+            yield ConfigText(Location(source.name), text)
+            return
+        first_stray = None
+        found = False
+        for document in _documents(stream, source.name, head):
+            if _is_object(document.body):
+                found = True
+                yield document
+                yield from _installed_config(document)
+            elif small and not found and _is_config(document.body, source):
+                yield ConfigText(Location(source.name), text)
+                return
+            elif first_stray is None:
+                first_stray = document
+    if first_stray is not None and source.named and not found:
+        cause = f"expected a Kubernetes object or Stowage's configuration, and found {_describe(first_stray.body)}"
+        raise InputError(first_stray.location, cause, "Give each object its apiVersion, kind and metadata.")
+    if first_stray is not None and (found or source.named):
+        yield Stray(first_stray.location)
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles, and the collector's passes would double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _documents(stream: IO[bytes], name: str, head: bytes = b"") -> Iterator[Document]:
+    return flatten(JsonStream(Text(stream, name, head)))
+
+
+def _starts_like_ini(text: str) -> bool:
+    first = re.search(r"^[ \t]*([^#;\s].*)", text, re.MULTILINE)
+    return first is not None and _INI_LINE.match(first[1]) is not None
+
+
+def _is_object(body: Any) -> bool:
+    if not isinstance(body, dict):
+        return False
+    # Chart.yaml has an apiVersion too, and a values file may have a `kind`, but neither has two of these.
+    fields = {"apiversion", "kind", "metadata", "spec"}
+    return ("kind" in body and "apiVersion" in body) or len(fields.intersection(map(str.lower, body))) >= 2
+
+
+def _is_config(body: Any, source: Source) -> bool:
+    if not isinstance(body, dict):
+        return False
+    if source.named or (source.path is not None and source.path.stem == "config"):
+        return any(nearest(key, KNOWN_NAMES, cutoff=0.8) for key in list(body)[:100])
+    return any(key in KNOWN_NAMES for key in body)
+
+
+def _installed_config(document: Document) -> Iterator[ConfigText]:
+    if document.kind != "ConfigMap":
+        return
+    text = dig(document.body, "data", "config.yaml")
+    labelled = all(dig(document.body, "metadata", "labels", key) == value for key, value in _CONFIG_LABELS.items())
+    if labelled and isinstance(text, str):
+        yield ConfigText(document.locate(("data", "config.yaml")), text)
+
+
+def _describe(body: Any) -> str:
+    if isinstance(body, dict):
+        return f"a mapping with the key {show(next(iter(body)))}"
+    return "a list" if isinstance(body, list) else f"the text {show(str(body))}"
