@@ -1,0 +1,93 @@
+"""Requests, the pod count and host ports: what the kubelet itself would reject a pod for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stowage.api import keys
+from stowage.api.quantity import format_amount
+from stowage.api.requests import CPU, DISK, MEMORY, PODS
+from stowage.cluster import Cluster, Host, Ints, PodInfo, Usage
+from stowage.cluster.podinfo import HostPort
+from stowage.config import Config
+from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.blockers import listed, named
+
+_SUMS = {CPU: Usage.REQUESTED_CPU, MEMORY: Usage.REQUESTED_MEMORY, DISK: Usage.REQUESTED_DISK, PODS: Usage.PODS}
+
+
+class NodeResourcesFit(Filter):
+    daemons = True
+
+    def __init__(self, config: Config, advertised_only: bool = False) -> None:
+        """`advertised_only` leaves a resource that the node lacks to the scheduler, which may be told to ignore it."""
+        super().__init__(config)
+        self._advertised_only = advertised_only
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        pod = request.info
+        for resource, amount in zip(_SUMS, (*pod.requests, 1), strict=True):
+            if amount:
+                yield self._fits(cluster, resource, amount, cluster.used(_SUMS[resource]), resource == PODS)
+        for resource, amount in pod.extended.items():
+            if not resource.startswith(keys.PREFIX):
+                yield self._fits(cluster, resource, amount, requested(cluster, resource), True)
+
+    def _fits(self, cluster: Cluster, resource: str, amount: int, used: Ints, optional: bool) -> Check:
+        allocatable = cluster.allocatable(resource)
+        passes = allocatable - used >= amount
+        if self._advertised_only and optional:
+            passes |= allocatable == 0
+
+        def detail(host: Host) -> Detail:
+            total = int(allocatable[host.row])
+            free = total - int(used[host.row])
+            want, left, whole, short = (
+                format_amount(resource, n) for n in (amount, max(free, 0), total, amount - free)
+            )
+            if resource == PODS:
+                return Detail(f"is at its limit of {whole} pods", f"remove {short} of its pods", gap=0.3)
+            lower = f"request at most {left} {resource}" if free > 0 else ""
+            freeing = f"free {short} {resource}" if amount <= total else ""
+            fix = ", or ".join(filter(None, (freeing, lower))) or f"add a node with {want} {resource}"
+            text = f"requests {want} {resource}; {left} of {whole} is free"
+            return Detail(text, fix, gap=min(1.0, (amount - free) / amount))
+
+        return Check(passes, "too many pods" if resource == PODS else f"insufficient {resource}", detail)
+
+
+def requested(cluster: Cluster, resource: str) -> Ints:
+    """How much of an extended resource each host's pods request."""
+
+    def total(host: Host) -> int:
+        return sum(pod.extended.get(resource, 0) for pod in cluster.pods_on(host))
+
+    return cluster.column(("requested", resource), total, np.int64, pods=True)
+
+
+class NodePorts(Filter):
+    daemons = True
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        wanted = request.info.ports
+        if not wanted:
+            return
+
+        def holders(host: Host) -> list[PodInfo]:
+            return [pod for pod in cluster.pods_on(host) if pod.ports and _clashes(wanted, pod.ports)]
+
+        def detail(host: Host) -> Detail:
+            pods = holders(host)
+            ports = ", ".join(str(port.port) for port in wanted if any(_clashes((port,), pod.ports) for pod in pods))
+            return Detail(f"host port {ports} is used by {listed(pods)}", "use another host port", named(pods), 0.5)
+
+        passes = cluster.column(("ports free", wanted), lambda host: not holders(host), np.bool_, pods=True)
+        yield Check(passes, "a host port is in use", detail)
+
+
+def _clashes(some: tuple[HostPort, ...], others: tuple[HostPort, ...]) -> bool:
+    return any(
+        (a.port, a.protocol) == (b.port, b.protocol) and (a.address == b.address or "0.0.0.0" in (a.address, b.address))
+        for a in some
+        for b in others
+    )

@@ -1,0 +1,61 @@
+"""Topology spread constraints with DoNotSchedule."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stowage.api.affinity import Scope
+from stowage.api.objects import SpreadConstraint
+from stowage.api.selectors import EVERYTHING, NOTHING, Selector, SelectorError, compile_selector
+from stowage.cluster import Cluster, Host, Mask, PodQuery
+from stowage.cluster.table import domain_totals
+from stowage.filters.base import Check, Detail, Filter, Request, RequestError
+from stowage.filters.builtin.taints import tolerated
+from stowage.filters.node_affinity import admitted
+
+
+class PodTopologySpread(Filter):
+    daemons = True
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        spread = request.pod.spec.topology_spread_constraints
+        constraints = [each for each in spread if each.when_unsatisfiable == "DoNotSchedule"]
+        # Only nodes that have every constraint's key take part in any of them.
+        labelled = cluster.hosts.live
+        for constraint in constraints:
+            labelled = labelled & (cluster.label_domains(constraint.topology_key) != 0)
+        for constraint in constraints:
+            yield _within_skew(constraint, labelled, request, cluster)
+
+
+def _within_skew(constraint: SpreadConstraint, eligible: Mask, request: Request, cluster: Cluster) -> Check:
+    pod, key = request.info, constraint.topology_key
+    if constraint.node_affinity_policy != "Ignore":
+        eligible = eligible & admitted(cluster, request.node_rules)
+    if constraint.node_taints_policy == "Honor":
+        eligible = eligible & tolerated(cluster, request.pod.spec.tolerations)
+    try:
+        selector = compile_selector(constraint.label_selector)
+    except SelectorError as error:
+        raise RequestError(f"topology spread constraint: {error}") from None
+    selector = selector.narrowed(
+        Selector.of({k: pod.labels[k] for k in constraint.match_label_keys if k in pod.labels})
+    )
+    # kube-scheduler counts no pod for an empty selector here, though the pod itself matches it.
+    counted = NOTHING if selector == EVERYTHING else selector
+    query = PodQuery((Scope.only(pod.namespace),), (counted,), skip_terminating=True)
+    domains = cluster.label_domains(key)
+    totals = domain_totals(cluster.pods.counts(query) * eligible, domains)
+    enough = np.count_nonzero(np.bincount(domains[eligible])) >= (constraint.min_domains or 1)
+    skew = totals + selector.matches(pod.labels) - (totals[eligible].min() if enough else 0)
+
+    def detail(host: Host) -> Detail:
+        if key not in host.labels:
+            return Detail(f"has no label {key}", f"label the node with {key}")
+        would = int(skew[host.row])
+        text = f"{key}={host.labels[key]} would have a skew of {would}, over maxSkew {constraint.max_skew}"
+        return Detail(text, f"raise maxSkew to {would}", gap=1 - constraint.max_skew / max(would, 1))
+
+    return Check(
+        (domains != 0) & (skew <= constraint.max_skew), f"topology spread over {key} does not allow it", detail
+    )

@@ -1,0 +1,94 @@
+"""Required pod affinity and anti-affinity, in both directions."""
+
+from collections.abc import Iterator
+
+from stowage.api.affinity import PodTerm
+from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
+from stowage.cluster.pods import Tally
+from stowage.cluster.table import domain_totals
+from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.blockers import Neighbours, crowding, listed, named
+
+
+class PodAffinityFilter(Filter):
+    """Passes a node where the pod's required terms hold, and no running pod's anti-affinity repels it."""
+
+    daemons = True
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        pod = request.info
+        if pod.rules.affinity:
+            yield from _affinity(request, cluster)
+        for term in pod.rules.anti_affinity:
+            yield _anti_affinity(term, cluster)
+        repelling = list(cluster.pods.repelling.matching(pod, cluster.namespace_labels(pod.namespace)))
+        if repelling:
+            yield _symmetry(repelling, cluster)
+
+
+def _affinity(request: Request, cluster: Cluster) -> Iterator[Check]:
+    terms = request.info.rules.affinity
+    # One pod has to match all the terms; two that match one each do not count.
+    query = PodQuery.matching_all(terms)
+    counts = cluster.pods.counts(query)
+    near = {term.topology_key: domain_totals(counts, cluster.label_domains(term.topology_key)) > 0 for term in terms}
+    # Without this, the first of some pods that attract one another could never start.
+    first = not any(mask.any() for mask in near.values()) and cluster.pods.matches(query, request.info)
+    for key, mask in near.items():
+        passes = cluster.label_domains(key) != 0 if first else mask
+        yield _attraction(passes, key, query, cluster)
+
+
+def _attraction(passes: Mask, key: str, query: PodQuery, cluster: Cluster) -> Check:
+    matches = Neighbours(cluster, cluster.label_domains(key), lambda: cluster.pods.select(query))
+    selector = query.selectors[0]
+
+    def detail(host: Host) -> Detail:
+        if key not in host.labels:
+            return Detail(f"has no label {key}", f"label the node with {key}")
+        if not matches.anywhere():
+            return Detail(f"no pod in the term's namespaces matches {selector}", f"start a pod that matches {selector}")
+        fix = f"run a pod that matches {selector} in {key}={host.labels[key]}"
+        return Detail(f"no pod in {key}={host.labels[key]} matches {selector}", fix, gap=0.9)
+
+    return Check(passes, f"no pod in the node's {key} matches required pod affinity", detail)
+
+
+def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
+    query, domains = PodQuery.matching_all([term]), cluster.label_domains(term.topology_key)
+    matches = Neighbours(cluster, domains, lambda: cluster.pods.select(query))
+
+    def detail(host: Host) -> Detail:
+        pods = matches.near(host)
+        where = f"{term.topology_key}={host.labels.get(term.topology_key)}"
+        text = f"{where} runs {listed(pods)}, matching {term.selector}"
+        return Detail(text, f"move {listed(pods)}", named(pods), crowding(len(pods)))
+
+    passes = domain_totals(cluster.pods.counts(query), domains) == 0
+    return Check(passes, f"a pod in the node's {term.topology_key} matches required pod anti-affinity", detail)
+
+
+def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check:
+    rows: dict[str, list[int]] = {}
+    for term, tally in repelling:
+        rows.setdefault(term.topology_key, []).extend(tally)
+    passes = cluster.hosts.live.copy()
+    for key, occupied in rows.items():
+        passes &= domain_totals(cluster.hosts.mask_of(occupied), cluster.label_domains(key)) == 0
+
+    def owners(key: str) -> Neighbours:
+        def find() -> Iterator[PodInfo]:
+            terms = {term for term, _ in repelling if term.topology_key == key}
+            pods = (pod for row in set(rows[key]) for pod in cluster.hosts.pods[row])
+            return (pod for pod in pods if not terms.isdisjoint(pod.rules.anti_affinity))
+
+        return Neighbours(cluster, cluster.label_domains(key), find)
+
+    neighbours = [owners(key) for key in rows]
+
+    def detail(host: Host) -> Detail:
+        pods = list(dict.fromkeys(pod for each in neighbours for pod in each.near(host)))
+        text = f"the anti-affinity of {listed(pods)} repels this pod"
+        return Detail(text, f"move {listed(pods)}", named(pods), crowding(len(pods)))
+
+    return Check(passes, "a running pod's required anti-affinity repels this pod", detail)

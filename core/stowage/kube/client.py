@@ -1,0 +1,177 @@
+"""A thin API client. Responses are bytes, for msgspec to decode straight into typed objects."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+import aiohttp
+import msgspec
+
+from stowage import __version__
+from stowage.api.kinds import Kind
+from stowage.api.objects import Object, Wire
+from stowage.errors import StowageError
+from stowage.kube.credentials import Credentials
+
+T = TypeVar("T", bound=Object)
+Params = Mapping[str, str | int]
+
+MERGE_PATCH = "application/merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+PAGE_SIZE = 500
+
+
+class KubeError(StowageError):
+    """A request that did not succeed."""
+
+
+class UnreachableError(KubeError):
+    """There was no answer. A write may still have happened, or may happen yet."""
+
+
+class Status(Wire):
+    code: int = 0
+    reason: str = ""
+    message: str = ""
+    details: dict[str, Any] | None = None
+
+
+class ApiError(KubeError):
+    """The API server said no."""
+
+    def __init__(self, what: str, status: Status) -> None:
+        super().__init__(f"{what}: {status.message or status.reason} (HTTP {status.code})")
+        self.status = status.code
+        self.reason = status.reason
+        self.message = status.message
+        self.details = status.details or {}
+
+
+class _ListMeta(Wire):
+    resource_version: str = ""
+    token: str = msgspec.field(default="", name="continue")
+
+
+class Page(Wire):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class KubeClient:
+    def __init__(self, credentials: Credentials, session: aiohttp.ClientSession) -> None:
+        self.credentials = credentials
+        self._session = session
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Params | None = None,
+        body: object = None,
+        content_type: str = "application/json",
+        accept: str = "application/json",
+        timeout: float = 30,
+    ) -> bytes:
+        """`body` is sent as JSON. Raises ApiError or UnreachableError."""
+        headers = {"Accept": accept, "Content-Type": content_type}
+        data = None if body is None else msgspec.json.encode(body)
+        async with self._open(method, path, params, headers, data, aiohttp.ClientTimeout(total=timeout)) as response:
+            return await response.read()
+
+    async def get(self, kind: Kind[T], namespace: str, name: str, timeout: float = 30) -> T | None:
+        """A consistent read; None if there is no such object."""
+        try:
+            body = await self.request("GET", kind.path(namespace, name), timeout=timeout)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        return msgspec.json.decode(body, type=kind.type)
+
+    async def pages(self, path: str, params: Params | None = None, size: int = PAGE_SIZE) -> AsyncGenerator[Page, None]:
+        """One consistent list. The next page is fetched while the caller works on this one."""
+
+        async def fetch(token: str) -> Page:
+            query = {**(params or {}), "limit": size, **({"continue": token} if token else {})}
+            return msgspec.json.decode(await self.request("GET", path, params=query, timeout=90), type=Page)
+
+        page = await fetch("")
+        while page.metadata.token:
+            following = asyncio.create_task(fetch(page.metadata.token))
+            following.add_done_callback(lambda task: task.cancelled() or task.exception())
+            try:
+                yield page
+                page = await following
+            finally:
+                following.cancel()
+        yield page
+
+    @asynccontextmanager
+    async def stream(self, path: str, params: Params, timeout: float) -> AsyncIterator[AsyncIterator[list[bytes]]]:
+        """The lines of a watch, in the batches that they arrive in. It fails after `timeout` seconds of silence."""
+
+        async def batches(response: aiohttp.ClientResponse) -> AsyncIterator[list[bytes]]:
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield lines
+
+        limits = aiohttp.ClientTimeout(connect=timeout, sock_read=timeout)
+        # Compression would hold events back until its buffer fills.
+        async with self._open("GET", path, params, {"Accept-Encoding": "identity"}, None, limits) as response:
+            yield batches(response)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        headers: dict[str, str],
+        data: bytes | None,
+        timeout: aiohttp.ClientTimeout,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        credentials = self.credentials
+        await credentials.refresh()
+        try:
+            async with self._session.request(
+                method,
+                credentials.server + path,
+                params=params,
+                data=data,
+                headers=headers | credentials.headers,
+                timeout=timeout,
+                ssl=credentials.tls,
+                server_hostname=credentials.tls_server_name,
+                proxy=credentials.proxy,
+            ) as response:
+                if response.status >= 400:
+                    if response.status == 401:
+                        credentials.expire()
+                    raise ApiError(f"{method} {path}", _status(response.status, await response.read()))
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            cause = str(error) or "it timed out"
+            raise UnreachableError(f"no answer from the API server at {credentials.server}: {cause}") from None
+
+
+def _status(code: int, body: bytes) -> Status:
+    status = Status(message=body[:200].decode(errors="replace").strip())
+    with suppress(msgspec.DecodeError):
+        status = msgspec.json.decode(body, type=Status)
+    status.code = code
+    return status
+
+
+@asynccontextmanager
+async def connect(kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[KubeClient]:
+    """Uses `kubeconfig`, else $KUBECONFIG, else the pod's service account, else ~/.kube/config."""
+    credentials = Credentials(kubeconfig, context)
+    await credentials.refresh()
+    # Compressing a list costs the API server more than sending it does.
+    headers = {"User-Agent": f"stowage/{__version__}", "Accept-Encoding": "identity"}
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=60)
+    async with aiohttp.ClientSession(connector=connector, headers=headers, cookie_jar=aiohttp.DummyCookieJar()) as http:
+        yield KubeClient(credentials, http)

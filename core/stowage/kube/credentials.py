@@ -1,0 +1,90 @@
+"""Where the API server is and how to prove who we are, by way of the official client's loaders."""
+
+import logging
+import os
+import ssl
+import time
+from pathlib import Path
+from typing import Any
+
+from stowage.errors import StowageError
+
+log = logging.getLogger(__name__)
+
+# Projected tokens rotate, and exec plug-ins' tokens expire.
+_RELOAD_SECONDS = 60
+
+
+class CredentialsError(StowageError):
+    pass
+
+
+class Credentials:
+    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
+        self._file = kubeconfig or os.environ.get("KUBECONFIG")
+        self._context = context
+        self._loaded_at = 0.0
+        self._tls_key: object = None
+        self.server = ""
+        self.headers: dict[str, str] = {}
+        self.tls: ssl.SSLContext | bool = True
+        self.tls_server_name: str | None = None
+        self.proxy: str | None = None
+
+    def expire(self) -> None:
+        self._loaded_at = min(self._loaded_at, time.monotonic() - _RELOAD_SECONDS + 1)
+
+    async def refresh(self) -> None:
+        if self.server and time.monotonic() - self._loaded_at < _RELOAD_SECONDS:
+            return
+        self._loaded_at = time.monotonic()
+        in_cluster = not self._file and not self._context and "KUBERNETES_SERVICE_HOST" in os.environ
+        file = self._file or os.path.join("~", ".kube", "config")
+        try:
+            await self._load(None if in_cluster else file)
+        # The loaders raise whatever their parsers and plug-ins raise.
+        except Exception as error:
+            place = "the pod's service account" if in_cluster else f"kubeconfig {file}"
+            # A YAML error quotes the line, which may be a token.
+            cause = "it is not valid YAML" if hasattr(error, "problem_mark") else error
+            if not self.server:
+                raise CredentialsError(f"cannot use {place}: {cause}") from None
+            log.warning("cannot reload %s, so keeping the old credentials: %s", place, cause)
+
+    async def _load(self, file: str | None) -> None:
+        from kubernetes.aio import client, config
+
+        loaders: Any = config
+        settings: Any = client.Configuration()
+        if file is None:
+            loaders.load_incluster_config(settings)
+        elif not any(map(_exists, file.split(os.pathsep))):
+            raise CredentialsError("no such file; name one with --kubeconfig or $KUBECONFIG")
+        else:
+            await loaders.load_kube_config(file, self._context, settings, persist_config=False)
+        token = settings.api_key.get("BearerToken")
+        self._set_tls(settings)
+        self.headers = {"Authorization": token.strip()} if token else {}
+        self.tls_server_name = settings.tls_server_name
+        self.proxy = settings.proxy
+        self.server = settings.host
+
+    def _set_tls(self, settings: Any) -> None:
+        files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
+        key = (settings.verify_ssl, *(file and Path(file).read_bytes() for file in files))
+        # Connections are pooled by context, so keep the context until its material changes.
+        if key == self._tls_key:
+            return
+        context = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+        # Python 3.13 refuses the certificates of many clusters that Go accepts.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if settings.cert_file:
+            context.load_cert_chain(settings.cert_file, settings.key_file)
+        if not settings.verify_ssl:
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        self.tls, self._tls_key = context, key
+
+
+def _exists(file: str) -> bool:
+    return Path(file).expanduser().is_file()

@@ -1,0 +1,78 @@
+"""Keeps a Cluster in step with the API server."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from functools import partial
+
+from stowage.api import kinds as known
+from stowage.api.kinds import Kind
+from stowage.api.objects import Object
+from stowage.cluster import Cluster
+from stowage.kube.client import ApiError, KubeClient
+from stowage.kube.reflector import WATCH_SECONDS, Reflector
+
+# Failed pods stay in view: RetryFilter learns from those that a kubelet rejected.
+_UNFINISHED = {"fieldSelector": "status.phase!=Succeeded"}
+
+
+class Mirror:
+    def __init__(
+        self,
+        client: KubeClient,
+        cluster: Cluster,
+        kinds: Iterable[Kind[Object]] = known.CLUSTER,
+        watch_seconds: int = WATCH_SECONDS,
+    ) -> None:
+        self.reflectors: dict[Kind[Object], Reflector[Object]] = {
+            kind: Reflector(
+                client,
+                kind,
+                cluster.apply,
+                partial(cluster.delete, kind),
+                params=_UNFINISHED if kind is known.POD else None,
+                watch_seconds=watch_seconds,
+            )
+            for kind in kinds
+        }
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for reflector in self.reflectors.values():
+                tasks.create_task(reflector.run())
+
+    @property
+    def synced(self) -> bool:
+        return all(reflector.synced.is_set() for reflector in self.reflectors.values())
+
+    async def wait_synced(self) -> None:
+        for reflector in self.reflectors.values():
+            await reflector.synced.wait()
+
+    def problem(self, tolerance: float = 0) -> str:
+        """Why the view cannot be trusted now, or "".
+
+        `tolerance` is how many seconds behind it may be on Kubernetes's own kinds, whose lists take a while.
+        Stowage's resources are the rules, and get none.
+        """
+        for kind, reflector in self.reflectors.items():
+            since = reflector.behind_since
+            if since is None:
+                continue
+            if kind in known.RULES or not reflector.synced.is_set() or time.monotonic() - since >= tolerance:
+                return f"{kind.plural}: {reflector.problem}"
+        return ""
+
+
+async def snapshot(client: KubeClient, cluster: Cluster, kinds: Iterable[Kind[Object]] = known.CLUSTER) -> list[str]:
+    """List everything once into `cluster`. Returns the plurals of Stowage's kinds that are not installed."""
+    missing = []
+    for kind, reflector in Mirror(client, cluster, kinds).reflectors.items():
+        try:
+            await reflector.load()
+        except ApiError as error:
+            if error.status == 404 and kind in known.RULES:
+                missing.append(kind.plural)
+            elif not (kind.optional and error.status in (403, 404)):
+                raise
+    return missing
