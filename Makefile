@@ -33,3 +33,11 @@ $(READY): pyproject.toml
 
 clean:
 	rm -rf $(VENV) build dist
+
+.PHONY: manifests e2e-kind
+
+manifests: $(READY)  ## rewrite deploy/ and the chart's generated files
+	$(BIN)/python charts/generate.py
+
+e2e-kind: $(READY)  ## the image and the chart on a kind cluster; needs kind and Docker
+	$(BIN)/pytest tests/kind

@@ -1,0 +1,167 @@
+"""`make manifests`: writes the files that repeat what the code or the chart says. A test fails when they are stale."""
+
+import json
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+import yaml
+
+from stowage import __version__
+from stowage.api.crds import crd_documents
+from stowage.config import Config, PciAlias
+from stowage.config.settings import OTHER_NAMES
+from stowage.config.values import READERS, Reader
+from stowage.errors import StowageError
+from stowage_cli.sandbox.binaries import find_binaries
+from stowage_cli.scheduler_config import ClientTls, scheduler_config
+
+Object = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parents[1]
+CHART = ROOT / "charts" / "stowage"
+DEPLOY = ROOT / "deploy"
+NAMESPACE = "stowage-system"
+KUBE_VERSION = "1.34.3"
+
+_HEADER = "# Written by `make manifests`. Do not edit.\n"
+_HELM_LABELS = ("app.kubernetes.io/managed-by", "app.kubernetes.io/instance")
+_SCALARS = {bool: "boolean", int: "integer", float: "number", str: "string"}
+_PCI_ALIAS = {
+    "type": "object",
+    "additionalProperties": False,
+    "required": ["resource"],
+    "properties": {"resource": {"type": "string"}, "nodeSelector": {"$ref": "#/definitions/strings"}},
+}
+
+
+def helm(*arguments: str, values: Object | None = None) -> str:
+    command = [find_binaries()["helm"], *arguments, *([] if values is None else ["--values=-"])]
+    result = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    if result.returncode:
+        raise StowageError(f"helm {arguments[0]} failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def render(values: Object | None = None, *, kube_version: str = KUBE_VERSION) -> list[Object]:
+    options = (f"--namespace={NAMESPACE}", f"--kube-version={kube_version}")
+    text = helm("template", "stowage", str(CHART), *options, values=values)
+    return [each for each in yaml.load_all(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)) if each]
+
+
+def chart_files() -> dict[Path, str]:
+    """The parts of the chart that follow the code."""
+    schema_file = CHART / "values.schema.json"
+    schema = json.loads(schema_file.read_text())
+    schema["properties"]["config"] = _config_schema()
+    return {schema_file: json.dumps(schema, indent=2) + "\n", **_crd_files(CHART / "files" / "crds")}
+
+
+def deploy_files() -> dict[Path, str]:
+    """The chart's defaults as plain manifests, and configurations for a scheduler that the extender attaches to."""
+    crds = _crd_files(DEPLOY / "crds")
+    restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": restricted}}
+    objects = [_without_helm(each) for each in render({"crds": {"install": False}})]
+    # Helm's versions differ in their order. What pods refer to comes before them.
+    objects.sort(key=lambda each: (each["kind"] == "Deployment", each["kind"], each["metadata"]["name"]))
+    kustomization = {
+        "apiVersion": "kustomize.config.k8s.io/v1beta1",
+        "kind": "Kustomization",
+        "resources": [*(path.relative_to(DEPLOY).as_posix() for path in crds), "stowage.yaml"],
+        "images": [
+            {"name": "localhost/stowage", "newTag": __version__},
+            {"name": "registry.k8s.io/kube-scheduler", "newTag": f"v{KUBE_VERSION}"},
+        ],
+    }
+    return {
+        **crds,
+        DEPLOY / "stowage.yaml": _dump(namespace, *objects),
+        DEPLOY / "kustomization.yaml": _dump(kustomization),
+        DEPLOY / "attach" / "opt-in.yaml": _dump(_attached("10.96.0.88", opt_in=True)),
+        DEPLOY / "attach" / "all-pods.yaml": _dump(_attached("127.0.0.1", opt_in=False)),
+    }
+
+
+def _attached(host: str, *, opt_in: bool) -> Object:
+    folder = "/etc/kubernetes/stowage"
+    return scheduler_config(
+        extender_url=f"https://{host}:8888",
+        kubeconfig="/etc/kubernetes/scheduler.conf",
+        scheduler_name="default-scheduler",
+        tls=ClientTls(f"{folder}/ca.crt", f"{folder}/client.crt", f"{folder}/client.key", "stowage-extender"),
+        opt_in=opt_in,
+    )
+
+
+def _crd_files(folder: Path) -> dict[Path, str]:
+    return {folder / f"{crd['spec']['names']['plural']}.yaml": _dump(crd) for crd in crd_documents()}
+
+
+def _without_helm(obj: Object) -> Object:
+    """Drops the labels that claim a release, and the checksums that only Helm would keep true."""
+    for metadata in (obj["metadata"], obj.get("spec", {}).get("template", {}).get("metadata", {})):
+        for field, prefixes in (("labels", _HELM_LABELS), ("annotations", ("checksum/",))):
+            if kept := {key: value for key, value in metadata.pop(field, {}).items() if not key.startswith(prefixes)}:
+                metadata[field] = kept
+    return obj
+
+
+def _config_schema() -> Object:
+    properties = {}
+    for key, hint in get_type_hints(Config).items():
+        schema = _schema_of(hint)
+        if schema.get("type") in ("integer", "number"):
+            schema |= _lower_bound(READERS[key])
+        if "enum" not in schema:
+            # Null leaves the default.
+            schema["type"] = [schema["type"], "null"]
+        properties |= dict.fromkeys((key, *OTHER_NAMES.get(key, ())), schema)
+    return {"type": "object", "additionalProperties": False, "properties": properties}
+
+
+def _schema_of(hint: Any) -> Object:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is UnionType:
+        (only,) = set(arguments) - {NoneType}
+        return _schema_of(only)
+    if origin is Literal:
+        return {"enum": [*arguments, None]}
+    if origin is tuple:
+        return {"type": "array", "items": _schema_of(arguments[0])}
+    if origin is Mapping:
+        return {"type": "object", "additionalProperties": _schema_of(arguments[1])}
+    return _PCI_ALIAS if hint is PciAlias else {"type": _SCALARS[hint]}
+
+
+def _lower_bound(read: Reader) -> Object:
+    """Every numeric setting is unbounded, or starts at or just above zero; its reader is asked which."""
+    for number, bound in ((-1, {}), (0, {"minimum": 0})):
+        try:
+            read(number)
+        except ValueError:
+            continue
+        return bound
+    return {"exclusiveMinimum": 0}
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def _dump(*documents: Object) -> str:
+    return _HEADER + yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=116, allow_unicode=True)
+
+
+if __name__ == "__main__":
+    # In this order, since deploy/ is rendered from the chart.
+    for files in (chart_files, deploy_files):
+        for path, text in files().items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")

@@ -1,0 +1,47 @@
+groups:
+  - name: stowage
+    rules:
+      - alert: StowageNotServing
+        expr: absent(stowage_serving == 1)
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: No extender is serving, so the pods that Stowage places stay Pending.
+      - alert: StowageSeveralServing
+        expr: sum(stowage_serving) > 1
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Several extenders are serving. Each keeps its own reservations, so a hard rule can break.
+      - alert: StowageWatchStale
+        expr: stowage_watch_age_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pod }} has heard nothing about {{ $labels.kind }} from the API server for minutes."
+      - alert: StowageSlow
+        expr: >-
+          histogram_quantile(0.99, sum by (le) (rate(stowage_verb_duration_seconds_bucket{verb="filter"}[5m]))) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Filtering is slow, and kube-scheduler waits for it with every pod.
+      - alert: StowageBindsFailing
+        expr: >-
+          sum(rate(stowage_binds_total{result!="bound"}[5m])) / sum(rate(stowage_binds_total[5m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: More than a quarter of binds fail.
+      - alert: StowageGroupViolated
+        expr: max(stowage_violated_groups) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} server groups break their policy. `stowage audit` names the pods."
+      - alert: StowageOperatorDown
+        expr: absent(stowage_violated_groups)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator is down, so node labels, taints and status are going stale.

@@ -1,0 +1,43 @@
+{{/* What `stowage scheduler-config` prints; a test keeps the two equal, and the reasons are in its source. */}}
+{{- define "stowage.schedulerConfig" -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection:
+  qps: 5000
+  burst: 5000
+leaderElection:
+  leaderElect: true
+  resourceNamespace: {{ .Release.Namespace | quote }}
+  resourceName: stowage-scheduler
+percentageOfNodesToScore: {{ .Values.percentageOfNodesToScore }}
+profiles:
+  - schedulerName: {{ .Values.schedulerName | quote }}
+    plugins:
+      {{- if eq .Values.profile "fast" }}
+      multiPoint:
+        disabled:
+          - name: InterPodAffinity
+      {{- end }}
+      {{- range list "preScore" "score" }}
+      {{ . }}:
+        disabled:
+          - name: NodeAffinity
+          {{- if ne $.Values.profile "fast" }}
+          - name: InterPodAffinity
+          {{- end }}
+      {{- end }}
+    pluginConfig:
+      - name: PodTopologySpread
+        args:
+          defaultingType: List
+extenders:
+  - urlPrefix: http://127.0.0.1:{{ .Values.extender.port }}
+    filterVerb: filter
+    prioritizeVerb: prioritize
+    preemptVerb: preempt
+    bindVerb: bind
+    weight: 100
+    nodeCacheCapable: true
+    ignorable: false
+    httpTimeout: 30s
+{{- end }}

@@ -1,0 +1,38 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "stowage.metadata" (list . "metrics" "stowage-metrics") | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: stowage
+  ports:
+    - {name: metrics, port: 8081, targetPort: health}
+{{- with .Values.metrics.serviceMonitor }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- $metadata := include "stowage.metadata" (list $ "metrics" "stowage") | fromYaml }}
+  {{- mergeOverwrite $metadata (dict "labels" .labels) | toYaml | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "stowage.selector" (list $ "metrics") | nindent 6 }}
+  endpoints:
+    - {port: metrics, path: /metrics, interval: {{ .interval | quote }}}
+{{- end }}
+{{- end }}
+{{- with .Values.metrics.prometheusRule }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- $metadata := include "stowage.metadata" (list $ "metrics" "stowage") | fromYaml }}
+  {{- mergeOverwrite $metadata (dict "labels" .labels) | toYaml | nindent 2 }}
+spec:
+  {{- $.Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+{{- end }}
+{{- end }}

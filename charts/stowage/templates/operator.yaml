@@ -1,0 +1,25 @@
+{{- /* Where every pod goes through the extender, the operator's are pinned too. The Lease elects one. */}}
+{{- $pinned := eq (include "stowage.layout" .) "all" }}
+{{- range $node := $pinned | ternary .Values.attach.nodes (list "") }}
+---
+{{ include "stowage.deployment" (list $ "operator" $node ($pinned | ternary 1 $.Values.operator.replicas)) }}
+  template:
+    {{- include "stowage.pod" (list $ "operator" $node) | nindent 4 }}
+      containers:
+        - name: operator
+          command: [stowage, operator]
+          args:
+            - --health-listen=0.0.0.0:8081
+            - --lease={{ $.Release.Namespace }}/stowage-operator
+            {{- include "stowage.commonArgs" $ | nindent 12 }}
+          ports:
+            - {name: health, containerPort: 8081}
+          {{- include "stowage.container" $ | nindent 10 }}
+          resources:
+            {{- toYaml $.Values.operator.resources | nindent 12 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/stowage/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: stowage-config}
+{{- end }}

@@ -1,0 +1,44 @@
+{{- $component := include "stowage.extenderComponent" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "stowage.metadata" (list . $component (print "stowage-" $component)) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stowage.clusterMetadata" (list . $component "stowage-extender") | nindent 2 }}
+rules:
+  # Annotating a waiting pod is the only way to make kube-scheduler try it again.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods/binding]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [nodes, namespaces, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [stowage.dev]
+    resources: [servergroups, hostaggregates, flavors, imageprofiles]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+  # Not a resource: the admission policy asks for this right.
+  - apiGroups: [stowage.dev]
+    resources: [claims]
+    verbs: [write]
+---
+{{ include "stowage.clusterRoleBinding" (list . $component "stowage-extender" "stowage-extender") }}
+{{- with include "stowage.schedulerLease" . }}
+---
+{{ include "stowage.leaseAccess" (list $ $component . (eq $.Values.mode "scheduler")) }}
+{{- end }}
+{{- if eq .Values.mode "scheduler" }}
+---
+# The cluster's own roles follow what each version of kube-scheduler needs.
+{{ include "stowage.clusterRoleBinding" (list . $component "stowage-kube-scheduler" "system:kube-scheduler") }}
+---
+{{ include "stowage.clusterRoleBinding" (list . $component "stowage-volume-scheduler" "system:volume-scheduler") }}
+{{- end }}

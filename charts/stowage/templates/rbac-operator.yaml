@@ -1,0 +1,29 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "stowage.metadata" (list . "operator" "stowage-operator") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stowage.clusterMetadata" (list . "operator" "stowage-operator") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [stowage.dev]
+    resources: [servergroups, hostaggregates]
+    verbs: [get, list, watch]
+  - apiGroups: [stowage.dev]
+    resources: [servergroups/status, hostaggregates/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+{{ include "stowage.clusterRoleBinding" (list . "operator" "stowage-operator" "stowage-operator") }}
+---
+{{ include "stowage.leaseAccess" (list . "operator" (print .Release.Namespace "/stowage-operator") true) }}

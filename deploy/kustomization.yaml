@@ -1,0 +1,14 @@
+# Written by `make manifests`. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- crds/servergroups.yaml
+- crds/hostaggregates.yaml
+- crds/flavors.yaml
+- crds/imageprofiles.yaml
+- stowage.yaml
+images:
+- name: localhost/stowage
+  newTag: 0.1.0
+- name: registry.k8s.io/kube-scheduler
+  newTag: v1.34.3

@@ -1,0 +1,194 @@
+"""The chart as Helm renders it, and the files generated from it. tests/e2e/install runs it."""
+
+import functools
+import json
+import subprocess
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from charts.generate import CHART, DEPLOY, NAMESPACE, ROOT, Object, chart_files, deploy_files, helm, render
+from stowage import __version__
+from stowage.api.crds import crd_documents
+from stowage.config import KEYS, Config, parse_config
+from stowage.errors import StowageError
+from stowage_cli.main import main
+from stowage_cli.sandbox import find_binaries
+
+LAYOUTS = {
+    "scheduler": {},
+    "optIn": {"mode": "attach", "attach": {"tlsSecret": "tls"}},
+    "all": {"mode": "attach", "attach": {"tlsSecret": "tls", "pods": "all", "nodes": ["cp1", "c" * 63 + ".example"]}},
+}
+
+
+@functools.cache
+def layout(name: str) -> list[Object]:
+    return render(LAYOUTS[name])
+
+
+def find(objects: list[Object], kind: str, name: str) -> Object:
+    (found,) = (each for each in objects if (each["kind"], each["metadata"]["name"]) == (kind, name))
+    return found
+
+
+def templates(objects: list[Object]) -> list[Object]:
+    return [each["spec"]["template"] for each in objects if each["kind"] in ("Deployment", "StatefulSet")]
+
+
+@pytest.mark.parametrize("files", [chart_files, deploy_files])
+def test_generated_files_are_up_to_date(files):
+    expected = files()
+    folders = {path.parent for path in expected} - {CHART}
+
+    stale = [path for path, text in expected.items() if not path.exists() or path.read_text() != text]
+    left_over = [path for folder in folders for path in folder.glob("*.yaml") if path not in expected]
+
+    assert not [str(path.relative_to(ROOT)) for path in stale + left_over], "run `make manifests`"
+
+
+def test_the_chart_passes_lint_and_has_the_version_of_the_code():
+    helm("lint", "--strict", str(CHART))
+
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
+
+
+def test_the_chart_installs_the_crds_that_the_command_prints():
+    installed = [each for each in layout("scheduler") if each["kind"] == "CustomResourceDefinition"]
+
+    def specs(crds: list[Object]) -> Object:
+        return {each["metadata"]["name"]: each["spec"] for each in crds}
+
+    assert specs(installed) == specs(crd_documents()), "run `make manifests`"
+
+
+def test_the_kustomization_builds():
+    command = [find_binaries()["kubectl"], "kustomize", DEPLOY]
+
+    built = list(yaml.safe_load_all(subprocess.run(command, capture_output=True, check=True).stdout))
+
+    assert sorted(each["kind"] for each in built) == sorted(["Namespace", *(o["kind"] for o in layout("scheduler"))])
+
+
+@pytest.mark.parametrize(
+    ("values", "flags"),
+    [
+        ({}, []),
+        (
+            {"profile": "fast", "schedulerName": "123", "percentageOfNodesToScore": 0, "extender": {"port": 9000}},
+            [
+                "--profile=fast",
+                "--scheduler-name=123",
+                "--percentage-of-nodes-to-score=0",
+                "--extender-url=http://127.0.0.1:9000",
+            ],
+        ),
+    ],
+)
+def test_the_scheduler_is_configured_as_the_command_prints(values, flags):
+    printed = CliRunner().invoke(main, ["scheduler-config", f"--lease={NAMESPACE}/stowage-scheduler", *flags]).stdout
+
+    text = find(render(values), "ConfigMap", "stowage-scheduler")["data"]["scheduler.yaml"]
+
+    assert yaml.safe_load(text) == yaml.safe_load(printed)
+
+
+@pytest.mark.parametrize(
+    ("version", "tag"), [("v1.33.4-eks-1a2b3c", "v1.33.4"), ("v1.32.10+k3s1", "v1.32.10"), ("1.34.1-gke.9", "v1.34.1")]
+)
+def test_kube_scheduler_has_the_clusters_version_without_the_vendors_suffix(version, tag):
+    scheduler = find(render(kube_version=version), "Deployment", "stowage-scheduler")
+
+    assert scheduler["spec"]["template"]["spec"]["containers"][0]["image"] == f"registry.k8s.io/kube-scheduler:{tag}"
+
+
+def test_a_digest_beats_the_tag():
+    digest = "sha256:" + "a" * 64
+
+    operator = find(render({"image": {"repository": "r/s", "digest": digest}}), "Deployment", "stowage-operator")
+
+    assert operator["spec"]["template"]["spec"]["containers"][0]["image"] == f"r/s@{digest}"
+
+
+def test_every_setting_passes_the_schema_and_reaches_stowage_unchanged():
+    text = "pci_aliases: {a100: {resource: nvidia.com/gpu, nodeSelector: {mig: 'true'}}}\nhold_seconds: 10000000"
+    config = {key: getattr(Config(), key) for key in KEYS} | yaml.safe_load(text)
+
+    installed = find(render({"config": config}), "ConfigMap", "stowage-config")["data"]["config.yaml"]
+
+    assert parse_config(installed) == parse_config(text)
+    assert set(KEYS) <= set(
+        json.loads((CHART / "values.schema.json").read_text())["properties"]["config"]["properties"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"config": {"cpu_alocation_ratio": 2}}, "cpu_alocation_ratio"),
+        ({"config": {"cpu_allocation_ratio": 0}}, "cpu_allocation_ratio"),
+        ({"config": {"host_subset_size": 1.5}}, "host_subset_size"),
+        ({"config": {"size_from": "limit"}}, "size_from"),
+        ({"config": {"pci_aliases": {"gpu": {}}}}, "resource"),
+        ({"replicas": 3}, "replicas"),
+        ({"schedulerName": "default-scheduler"}, "schedulerName"),
+        ({"mode": "attach"}, "attach.tlsSecret"),
+        ({"mode": "attach", "attach": {"tlsSecret": "tls", "pods": "all"}}, "attach.nodes"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(values, named):
+    with pytest.raises(StowageError, match=named):
+        render(values)
+
+
+def test_a_change_of_configuration_restarts_the_pods_that_read_it():
+    def changed(values: Object) -> set[str]:
+        pairs = zip(templates(layout("scheduler")), templates(render(values)), strict=True)
+        return {new["metadata"]["labels"]["app.kubernetes.io/component"] for old, new in pairs if old != new}
+
+    assert changed({"config": {"ram_weight_multiplier": -1}}) == {"scheduler", "operator"}
+    assert changed({"profile": "fast"}) == {"scheduler"}
+
+
+def test_pod_labels_cannot_break_a_selector():
+    objects = render({"podLabels": {"team": "infra", "app.kubernetes.io/name": "other"}})
+
+    for template in templates(objects):
+        assert template["metadata"]["labels"].items() >= {"team": "infra", "app.kubernetes.io/name": "stowage"}.items()
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_no_role_has_a_wildcard_or_secrets(name):
+    rules = [rule for each in layout(name) if each["kind"] in ("Role", "ClusterRole") for rule in each["rules"]]
+
+    words = {word for rule in rules for field in rule.values() for word in field}
+
+    assert "pods/binding" in words
+    assert not {word for word in words if "*" in word or word == "secrets"}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_stowages_own_pods_never_pass_through_stowage(name):
+    specs = [template["spec"] for template in templates(layout(name))]
+
+    assert len(specs) == (4 if name == "all" else 2)
+    for spec in specs:
+        assert "nodeName" in spec if name == "all" else spec["schedulerName"] == "default-scheduler"
+        assert "stowage.dev" not in json.dumps(spec)
+
+
+def test_monitoring_selects_the_pods_and_carries_the_users_labels():
+    wanted = {"enabled": True, "labels": {"release": "prometheus"}}
+    objects = render({"metrics": {"serviceMonitor": wanted, "prometheusRule": wanted}})
+    service = find(objects, "Service", "stowage-metrics")
+    monitor, rule = find(objects, "ServiceMonitor", "stowage"), find(objects, "PrometheusRule", "stowage")
+    (port,) = service["spec"]["ports"]
+
+    assert monitor["metadata"]["labels"]["release"] == rule["metadata"]["labels"]["release"] == "prometheus"
+    assert rule["spec"] == yaml.safe_load((CHART / "files" / "alerts.yaml").read_text())
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["spec"]["endpoints"][0]["port"] == port["name"]
+    for template in templates(objects):
+        assert service["spec"]["selector"].items() <= template["metadata"]["labels"].items()
+        assert port["targetPort"] in [each["name"] for c in template["spec"]["containers"] for each in c["ports"]]
