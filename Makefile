@@ -41,3 +41,10 @@ manifests: $(READY)  ## rewrite deploy/ and the chart's generated files
 
 e2e-kind: $(READY)  ## the image and the chart on a kind cluster; needs kind and Docker
 	$(BIN)/pytest tests/kind
+
+.PHONY: demo
+
+demo:  ## the server-group examples on a real local control plane
+	@echo "Setting up $(VENV) (about a minute the first time)"
+	@$(MAKE) --silent --no-print-directory setup
+	@$(BIN)/python examples/demo.py
