@@ -1,0 +1,135 @@
+"""One pod in, one decision out."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from stowage.api.claim import FORMAT_VERSION, Claim, ClaimedSize, Hold
+from stowage.api.objects import Pod
+from stowage.cluster import Cluster, Host, Mask
+from stowage.engine.chain import Chain
+from stowage.engine.lookahead import Lookahead
+from stowage.engine.ranking import Ranker, Ranking
+from stowage.engine.verdict import Verdict
+from stowage.filters.base import Check, Detail, Filter, Request, RequestError
+
+log = logging.getLogger(__name__)
+
+UNKNOWN_NODE = "Stowage: the node is not known yet, or has been deleted"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    cluster: Cluster
+    # None if the pod could not be parsed.
+    request: Request | None
+    verdict: Verdict
+    ranking: Ranking
+
+    def feasible_names(self) -> list[str]:
+        """Best first."""
+        return [self.cluster.hosts.names[row] for row in self.ranking.ordered().tolist()]
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """A node and the claim on it, or the reason why there is none."""
+
+    node: str | None
+    reason: str = ""
+    claim: Claim | None = None
+
+
+class Engine:
+    """Nothing here awaits, so a check and the reservation that follows it are one step."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._chain = Chain(cluster)
+        self._ranker = Ranker(cluster)
+        self._lookahead = Lookahead(cluster, self._chain, self._ranker)
+
+    @property
+    def filters(self) -> list[Filter]:
+        return self._chain.filters
+
+    def decide(self, pod: Pod, offered: Mask | None = None) -> Decision:
+        """Filter and rank the hosts that kube-scheduler `offered`, or else every host with its own filters modelled.
+
+        A pod never conflicts with itself, so this also works for one that is reserved or running.
+        """
+        with self.cluster.supposing(without=[pod.metadata.uid]):
+            request, verdict, _ = self._judge(pod, offered)
+            return Decision(self.cluster, request, verdict, self._ranker.rank(request, verdict.feasible))
+
+    def check(self, pod: Pod, offered: Mask | None = None, without: Iterable[str] = ()) -> Verdict:
+        """The hard rules alone, as they would be with the pods of those uids gone."""
+        with self.cluster.supposing(without=[pod.metadata.uid, *without]):
+            return self._judge(pod, offered, waive=True)[1]
+
+    def rank(self, pod: Pod, hosts: Mask) -> Ranking:
+        """Rank hosts without filtering them."""
+        with self.cluster.supposing(without=[pod.metadata.uid]):
+            try:
+                request = Request.of(pod, self.cluster)
+            except RequestError:
+                request = None
+            return self._ranker.rank(request, hosts & self.cluster.hosts.live)
+
+    def reserve(self, pod: Pod, node: str) -> Placement:
+        """Check that the pod may go on the node now and, if so, count it there in place of any earlier reservation."""
+        cluster, host = self.cluster, self.cluster.hosts.get(node)
+        if host is None:
+            return Placement(None, UNKNOWN_NODE)
+        with cluster.supposing(without=[pod.metadata.uid]):
+            request, verdict, holds = self._judge(pod, cluster.hosts.mask_of([host.row]), waive=True)
+            if (step := verdict.refusal(host.row)) or request is None:
+                return Placement(None, (step or verdict.steps[0]).message)
+            placement = self._claim(request, host, holds)
+        if placement.claim:
+            cluster.reserve(request.info.on(node, placement.claim))
+        return placement
+
+    def place(self, pod: Pod) -> Placement:
+        """Decide, and reserve the best host: what the scheduler and the extender do together."""
+        decision = self.decide(pod)
+        if not len(decision.ranking.rows):
+            return Placement(None, decision.verdict.summary())
+        return self.reserve(pod, self.cluster.hosts.names[decision.ranking.shortlist(1)[0]])
+
+    def _judge(
+        self, pod: Pod, offered: Mask | None, waive: bool = False
+    ) -> tuple[Request | None, Verdict, tuple[Hold, ...]]:
+        cluster = self.cluster
+        try:
+            request = Request.of(pod, cluster)
+        except RequestError as error:
+            candidates = cluster.hosts.live.copy() if offered is None else offered & cluster.hosts.live
+            return None, Verdict.failed(candidates, "Stowage", str(error)), ()
+        groups = self._lookahead.starting(request)
+        # A host that the pod would rather avoid may be the only one where its group has room.
+        verdict = self._chain.run(request, offered, waive or bool(groups))
+        if not groups or not verdict.feasible.any():
+            return request, verdict, ()
+        plan = self._lookahead.plan(request, groups, verdict.feasible)
+        passes, blockers = ~verdict.feasible, (f"group {groups[0]}",)
+        if plan.row is None:
+            reason, fix = plan.reason, f"make room for the whole group, or lower the initialSize of {groups[0].name}"
+        else:
+            passes[plan.row] = True
+            reason, fix = f"server group {groups[0].name} starts on the best host that leaves room for the rest", ""
+        verdict.apply("InitialSize", Check(passes, reason, lambda host: Detail(reason, fix, blockers, 0.5)))
+        return request, verdict, plan.holds
+
+    def _claim(self, request: Request, host: Host, holds: tuple[Hold, ...]) -> Placement:
+        pod = request.info
+        flavor = pod.flavor if pod.flavor in self.cluster.flavors else ""
+        claim = Claim(FORMAT_VERSION, pod.uid, host.name, ClaimedSize(*pod.size), flavor, holds=holds)
+        for each in self.filters:
+            if each.daemons or not pod.daemon:
+                try:
+                    claim = each.claim(request, self.cluster, host, claim)
+                except Exception as error:
+                    log.exception("%s failed to claim for pod %s", each.name, request.pod)
+                    return Placement(None, f"{each.name}: the claim failed with {type(error).__name__}")
+        return Placement(host.name, claim=claim)

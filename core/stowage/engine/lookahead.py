@@ -1,0 +1,163 @@
+"""`initialSize`: finding room for a whole group before its first member is placed."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stowage.api.claim import Hold, Slot
+from stowage.api.requests import CPU, MEMORY, PODS
+from stowage.cluster import Cluster, Group, Mask, PodInfo, Usage
+from stowage.cluster.table import domain_totals
+from stowage.engine.chain import Chain
+from stowage.engine.holds import copy_of, open_holds
+from stowage.engine.ranking import Ranker
+from stowage.filters.base import Request, RequestError
+
+# Trial placements, after which no further first host is tried. It bounds how long one decision can take.
+_BUDGET = 600
+# How many pending siblings beyond those needed are considered, in case some fit nowhere.
+_SPARES = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    # The first member's host, or None if there is none from which the group can start.
+    row: int | None
+    holds: tuple[Hold, ...] = ()
+    reason: str = ""
+
+
+class Lookahead:
+    def __init__(self, cluster: Cluster, chain: Chain, ranker: Ranker) -> None:
+        self._cluster = cluster
+        self._chain = chain
+        self._ranker = ranker
+        self._trials = 0
+
+    def starting(self, request: Request) -> list[Group]:
+        """The groups of which this pod would be the first member, largest first."""
+        groups = [
+            group
+            for group in request.groups
+            if group.spec.initial_size > 1 and not group.started and not self._cluster.pods.counts(group.query).any()
+        ]
+        return sorted(groups, key=lambda group: -group.spec.initial_size)
+
+    def plan(self, request: Request, groups: list[Group], feasible: Mask) -> Plan:
+        """Try the pod's hosts, best first, until the rest of each group fits behind it."""
+        cluster, largest = self._cluster, groups[0]
+        held = sum(len(hold.slots) for hold in open_holds(cluster) if hold.group.namespace == largest.namespace)
+        if held and held + largest.spec.initial_size - 1 > cluster.config.max_held_per_namespace:
+            return Plan(None, reason=f"server group {largest.name} waits: its namespace holds all the room that it may")
+        siblings = {group.name: self._siblings(request, group) for group in groups}
+        alike = all(_alike(request, other) for others in siblings.values() for other in others)
+        untried = feasible.copy()
+        for group in groups:
+            if group.spec.policy == "affinity":
+                untried &= self._roomy(request, group, siblings[group.name])
+        self._trials = 0
+        for row in self._ranker.rank(request, untried).ordered().tolist():
+            if self._trials > _BUDGET:
+                break
+            if untried[row]:
+                holds = self._attempt(request, row, groups, siblings)
+                if holds is not None:
+                    return Plan(row, holds)
+                if alike:
+                    untried &= ~self._same_outcome(request, row)
+        return Plan(
+            None, reason=f"server group {largest.name} has no room for its initialSize of {largest.spec.initial_size}"
+        )
+
+    def _siblings(self, request: Request, group: Group) -> list[Request]:
+        """The group's other pending members, the hardest to place first."""
+        cluster, pod = self._cluster, request.info
+        selectors = group.peers(pod).selectors
+        found: dict[str, Request] = {}
+        for other in cluster.pending.values():
+            meta = other.metadata
+            if meta.namespace != pod.namespace or not any(selector.matches(meta.labels) for selector in selectors):
+                continue
+            try:
+                sibling = Request.of(other, cluster)
+            except RequestError:
+                continue
+            if not sibling.info.terminating and group.identity(sibling.info) != group.identity(pod):
+                found.setdefault(group.identity(sibling.info), sibling)
+                if len(found) >= group.spec.initial_size + _SPARES:
+                    break
+        if all(_alike(request, other) for other in found.values()):
+            return list(found.values())
+        by_size = sorted(found.values(), key=lambda other: other.info.size, reverse=True)
+        return sorted(by_size, key=lambda other: np.count_nonzero(self._chain.run(other, waive=True).feasible))
+
+    def _attempt(
+        self, request: Request, row: int, groups: list[Group], siblings: dict[str, list[Request]]
+    ) -> tuple[Hold, ...] | None:
+        cluster, holds = self._cluster, []
+        until = round(cluster.clock() + cluster.config.hold_seconds, 3)
+        with ExitStack() as placed:
+            placed.enter_context(cluster.supposing(adding=[request.info.on(cluster.hosts.names[row])]))
+            for group in groups:
+                present = {group.identity(pod) for pod in cluster.pods.select(group.query)}
+                needed = group.spec.initial_size - len(present)
+                waiting = [other for other in siblings[group.name] if group.identity(other.info) not in present]
+                copies = range(needed - len(waiting))
+                waiting += [replace(request, info=copy_of(request.info, group, number)) for number in copies]
+                slots: list[Slot] = []
+                for position, other in enumerate(waiting):
+                    if len(slots) >= needed or len(slots) + len(waiting) - position < needed:
+                        break
+                    if pod := self._try(other):
+                        placed.enter_context(cluster.supposing(adding=[pod]))
+                        slots.append(Slot(pod.node, pod.uid if pod.uid in cluster.pending else ""))
+                if len(slots) < needed:
+                    return None
+                if slots := slots[: cluster.config.max_held_per_namespace]:
+                    holds.append(Hold(group.name, until, tuple(slots)))
+        return tuple(holds)
+
+    def _try(self, request: Request) -> PodInfo | None:
+        self._trials += 1
+        feasible = self._chain.run(request).feasible
+        if not feasible.any():
+            return None
+        return request.info.on(self._cluster.hosts.names[self._ranker.rank(request, feasible).shortlist(1)[0]])
+
+    def _roomy(self, request: Request, group: Group, siblings: list[Request]) -> Mask:
+        """The hosts whose domain has the free requests for the group at all, which rules most out without a trial."""
+        cluster, others = self._cluster, group.spec.initial_size - 1
+        domains, roomy = cluster.group_domains(group.spec.topology_key), cluster.hosts.live.copy()
+        sizes = [other.info.requests for other in siblings] + [request.info.requests] * (others - len(siblings))
+        for resource, used, own, theirs in (
+            (CPU, Usage.REQUESTED_CPU, request.info.requests.cpu, [size.cpu for size in sizes]),
+            (MEMORY, Usage.REQUESTED_MEMORY, request.info.requests.memory, [size.memory for size in sizes]),
+            (PODS, Usage.PODS, 1, [1] * others),
+        ):
+            free = np.maximum(cluster.allocatable(resource) - cluster.used(used), 0)
+            if smallest := min(own, *theirs):
+                roomy &= domain_totals(free // smallest, domains) > others
+            roomy &= domain_totals(free, domains) >= own + sum(sorted(theirs)[:others])
+        return roomy
+
+    def _same_outcome(self, request: Request, row: int) -> Mask:
+        """Among like pods, the first one's host matters only by the domains that it draws the others into."""
+        cluster = self._cluster
+        columns = [
+            cluster.group_domains(each.spec.topology_key) for each in request.groups if each.hard and each.together
+        ]
+        columns += [cluster.label_domains(term.topology_key) for term in request.info.rules.affinity]
+        same = cluster.hosts.live.copy()
+        for domains in columns:
+            same &= domains == domains[row]
+        return same
+
+
+def _alike(a: Request, b: Request) -> bool:
+    def shape(request: Request) -> tuple[object, ...]:
+        info = request.info
+        wishes = (request.node_rules, request.groups, request.image_properties, request.pod.spec.tolerations)
+        return (info.requests, info.limit_size, info.extended, info.ports, info.annotations, info.rules, *wishes)
+
+    return shape(a) == shape(b)

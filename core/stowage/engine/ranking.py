@@ -1,0 +1,101 @@
+"""Ordering the hosts that pass. A lower tier only breaks ties in a higher one."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from stowage.cluster import Cluster, Floats, Ints, Mask
+from stowage.engine import tiers
+from stowage.filters.base import Request
+from stowage.weighers.registry import build_weighers
+
+log = logging.getLogger(__name__)
+
+TIERS = ("groups", "preferences", "spread", "weighers")
+# A host that trails in one of these is not handed to the scheduler at all.
+_DECISIVE = TIERS[:2]
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    rows: Ints
+    # By tier, highest tier first, for those that have an opinion. Each array is aligned with `rows`.
+    scores: dict[str, Floats]
+    # The parts of the last tier, by weigher.
+    weights: dict[str, Floats]
+    # The pod has a ScheduleAnyway spread constraint, which only kube-scheduler can score.
+    defers: bool = False
+
+    def ordered(self) -> Ints:
+        """Every row, best first."""
+        return self.rows[self._order(np.arange(len(self.rows)))]
+
+    def ranks(self) -> Ints:
+        """For each of `rows`: 1 for the best, 2 for the next, and so on, with ties equal."""
+        order = self._order(np.arange(len(self.rows)))
+        differs = np.zeros(len(order), dtype=np.bool_)
+        for scores in self.scores.values():
+            ordered = scores[order]
+            differs[1:] |= ordered[1:] != ordered[:-1]
+        ranks = np.empty(len(order), dtype=np.int64)
+        ranks[order] = differs.cumsum() + 1
+        return ranks
+
+    def shortlist(self, size: int) -> Ints:
+        return self.best(size).rows
+
+    def best(self, size: int) -> "Ranking":
+        """The `size` best of the hosts that tie on the first two tiers, best first; with 0, every host."""
+        kept, tied = [], np.arange(len(self.rows))
+        if size and len(tied):
+            for tier, scores in self.scores.items():
+                values = scores[tied]
+                if tier in _DECISIVE:
+                    tied = tied[values == values.max()]
+                elif len(tied) > size:
+                    cut = np.partition(values, -size)[-size]
+                    kept.append(tied[values > cut])
+                    tied, size = tied[values == cut], size - len(kept[-1])
+            tied = tied if self.defers else tied[:size]
+        order = self._order(np.concatenate([*kept, tied]))
+        return Ranking(self.rows[order], {tier: scores[order] for tier, scores in self.scores.items()}, {}, self.defers)
+
+    def _order(self, positions: Ints) -> Ints:
+        if not self.scores:
+            return positions
+        return positions[np.lexsort([-scores[positions] for scores in reversed(self.scores.values())])]
+
+
+class Ranker:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._weighers = build_weighers(cluster.config)
+
+    def rank(self, request: Request | None, feasible: Mask) -> Ranking:
+        cluster, rows = self._cluster, feasible.nonzero()[0]
+        if request is None or not len(rows):
+            return Ranking(rows, {}, {})
+        scores = [tiers.soft_groups(request, cluster, rows), tiers.preferences(request, cluster, rows)]
+        defers = any(
+            each.when_unsatisfiable == "ScheduleAnyway" for each in request.pod.spec.topology_spread_constraints
+        )
+        weights = {} if defers else self._weigh(request, rows)
+        if not defers:
+            scores += [tiers.controller_spread(request, cluster, rows), tiers.total(list(weights.values()))]
+        opinions = {tier: values for tier, values in zip(TIERS, scores, strict=False) if values is not None}
+        return Ranking(rows, opinions, weights, defers)
+
+    def _weigh(self, request: Request, rows: Ints) -> dict[str, Floats]:
+        weights = {}
+        for weigher in self._weighers:
+            try:
+                scores = weigher.scores(request, self._cluster, rows)
+                if scores is not None:
+                    if scores.shape != rows.shape or not np.isfinite(scores).all():
+                        raise ValueError("a weigher must give one finite number for each row")
+                    weights[weigher.name] = scores
+            # A preference is not worth leaving a pod Pending for.
+            except Exception:
+                log.exception("%s failed on pod %s, and is left out", weigher.name, request.pod)
+        return weights

@@ -1,0 +1,91 @@
+"""The first three ranking tiers. Each scores some rows, higher is better, or gives None if it has no opinion."""
+
+import numpy as np
+
+from stowage.api import keys
+from stowage.cluster import Cluster, Floats, Ints, PodQuery
+from stowage.cluster.table import domain_totals
+from stowage.filters.base import Request
+from stowage.filters.builtin.taints import untolerated
+from stowage.filters.node_affinity import matching
+from stowage.filters.server_group import other_members
+
+# kube-scheduler's default plug-in weights.
+_NODE_AFFINITY_WEIGHT = 2
+_POD_AFFINITY_WEIGHT = 2
+_TAINT_WEIGHT = 3
+
+
+def soft_groups(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+    """Plus or minus the members in the host's domain. A host that has no domain comes last."""
+    scores = []
+    for group in request.groups:
+        if not group.hard:
+            members = other_members(group, request.info, cluster)[rows] * (1 if group.together else -1)
+            labelled = cluster.group_domains(group.spec.topology_key)[rows] != 0
+            scores.append(np.where(labelled, members, members.min() - 1))
+    return total(scores)
+
+
+def preferences(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+    """Native preferences, each scaled to 0..100 and truncated as kube-scheduler does it."""
+    parts = (
+        (_NODE_AFFINITY_WEIGHT, _node_affinity(request, cluster, rows)),
+        (_POD_AFFINITY_WEIGHT, _pod_affinity(request, cluster, rows)),
+        (_TAINT_WEIGHT, _soft_taints(request, cluster, rows)),
+    )
+    return total([weight * scores for weight, scores in parts if scores is not None])
+
+
+def controller_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+    """Minus the controller's pods in the host's zone, and minus a fraction for those on the host."""
+    pod = request.info
+    if not pod.owner or pod.daemon or not cluster.config.spread_controllers:
+        return None
+    counts = cluster.pods.counts(PodQuery((), owner=pod.owner, skip_terminating=True))
+    most = int(counts.max())
+    if not most:
+        return None
+    in_zone = domain_totals(counts, cluster.group_domains(keys.AVAILABILITY_ZONE))
+    scores: Floats = -(in_zone + counts / (most + 1))[rows]
+    return scores
+
+
+def total(parts: list[Floats]) -> Floats | None:
+    return sum(parts[1:], parts[0]) if parts else None
+
+
+def _node_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+    sums = total([float(weight) * matching(cluster, term)[rows] for weight, term in request.node_rules.preferred])
+    return None if sums is None or sums.max() <= 0 else np.floor(100 * sums / sums.max())
+
+
+def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+    pod = request.info
+    by_key: dict[str, Floats] = {}
+
+    def weights(key: str) -> Floats:
+        if key not in by_key:
+            by_key[key] = np.zeros(cluster.hosts.size)
+        return by_key[key]
+
+    for term in pod.rules.preferred:
+        weights(term.topology_key)[:] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
+    for term, tally in cluster.pods.influencing.matching(pod, cluster.namespace_labels(pod.namespace)):
+        weights(term.topology_key)[list(tally)] += term.weight * np.fromiter(tally.values(), np.int64, len(tally))
+    sums = total([domain_totals(values, cluster.label_domains(key))[rows] for key, values in by_key.items()])
+    if sums is None:
+        return None
+    low, high = sums.min(), sums.max()
+    return None if low == high else np.floor(100 * ((sums - low) / (high - low)))
+
+
+def _soft_taints(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+    tolerations = request.pod.spec.tolerations
+    counts = cluster.column(
+        ("soft taints", tolerations), lambda host: len(untolerated(host, tolerations, ("PreferNoSchedule",))), np.uint8
+    )
+    if not counts.any():
+        return None
+    offered = counts[rows].astype(np.float64)
+    return 100 - np.floor(100 * offered / offered.max()) if offered.any() else None
