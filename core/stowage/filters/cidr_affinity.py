@@ -1,0 +1,43 @@
+"""SimpleCIDRAffinityFilter."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+
+import numpy as np
+
+from stowage.cluster import Cluster, Host
+from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.hosts.facts import addresses
+from stowage.filters.specs.values import SpecError, shown
+
+BUILD_NEAR_HOST_IP = "stowage.dev/build-near-host-ip"
+CIDR = "stowage.dev/cidr"
+
+
+class SimpleCIDRAffinityFilter(Filter):
+    """Passes a host with an address in the subnet that the pod names."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        asked = request.info.annotations
+        if BUILD_NEAR_HOST_IP not in asked:
+            return
+        text = f"{asked[BUILD_NEAR_HOST_IP].strip()}/{asked.get(CIDR, '24').strip().removeprefix('/')}"
+        try:
+            network = ip_network(text, strict=False)
+        except ValueError:
+            problem = f"with {CIDR} it gives {shown(text)!r}, not a subnet such as 10.0.1.5/24"
+            raise SpecError(f"annotation {BUILD_NEAR_HOST_IP}", problem) from None
+
+        def inside(host: Host) -> bool:
+            for address in addresses(host):
+                with suppress(ValueError):
+                    if ip_address(address) in network:
+                        return True
+            return False
+
+        yield Check(
+            cluster.column(("subnet", network), inside, np.bool_),
+            f"the host is not in subnet {network}",
+            lambda host: Detail(f"its address is {', '.join(addresses(host)) or 'unknown'}", f"widen {CIDR}"),
+        )

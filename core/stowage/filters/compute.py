@@ -1,0 +1,51 @@
+"""ComputeFilter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stowage.api.objects import Pod, Taint
+from stowage.cluster import Cluster, Host
+from stowage.filters.base import Check, Detail, Filter, Request
+
+_CORDONED = "node.kubernetes.io/unschedulable"
+_NOT_READY = "node.kubernetes.io/not-ready"
+_UNREACHABLE = "node.kubernetes.io/unreachable"
+
+
+class ComputeFilter(Filter):
+    """Passes a host that is Ready and not cordoned, or whose state the pod tolerates for good."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        if not cluster.column("out of service", lambda host: host.cordoned or not host.ready, np.bool_).any():
+            return
+        if not _tolerates(request.pod, _CORDONED):
+            yield Check(
+                cluster.column("not cordoned", lambda host: not host.cordoned, np.bool_),
+                "the host is cordoned",
+                lambda host: Detail("it is cordoned", f"kubectl uncordon {host.name}", gap=0.5),
+            )
+        tolerated = tuple(key for key in (_NOT_READY, _UNREACHABLE) if _tolerates(request.pod, key))
+        yield Check(
+            cluster.column(("ready", tolerated), lambda host: host.ready or _taint_key(host) in tolerated, np.bool_),
+            "the host is not Ready",
+            lambda host: Detail(
+                "its kubelet has stopped reporting" if _taint_key(host) == _UNREACHABLE else "it is not Ready",
+                f"repair the node, or tolerate {_taint_key(host)} with no tolerationSeconds",
+            ),
+        )
+
+
+def _taint_key(host: Host) -> str:
+    unknown = any(each.type == "Ready" and each.status == "Unknown" for each in host.status.conditions)
+    return _UNREACHABLE if unknown else _NOT_READY
+
+
+def _tolerates(pod: Pod, key: str) -> bool:
+    # The API server gives every pod a 300 s toleration. That is for leaving a failed node, not for arriving on one.
+    return any(
+        toleration.tolerates(Taint(key, "", effect))
+        for toleration in pod.spec.tolerations
+        if toleration.toleration_seconds is None
+        for effect in ("NoSchedule", "NoExecute")
+    )

@@ -1,0 +1,60 @@
+"""ComputeCapabilitiesFilter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stowage.cluster import Cluster, Host
+from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.hosts.facts import OF_THE_PODS, capability, readable_inventory
+from stowage.filters.specs.architecture import ARCHITECTURE, nova_architecture
+from stowage.filters.specs.operators import Requirement
+from stowage.filters.specs.values import shown, whole_number
+
+_ARCH_PATH = ("cpu_info", "arch")
+_ADDRESS_BITS = "hw:maxphysaddr_bits"
+
+
+class ComputeCapabilitiesFilter(Filter):
+    """Passes a host whose facts match every `capabilities:` extra spec."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        for key, text in request.extra_specs.items():
+            if key == ARCHITECTURE:
+                yield _check(cluster, key, _ARCH_PATH, text)
+            elif key == _ADDRESS_BITS:
+                yield _check(cluster, key, ("cpu_info", "maxphysaddr", "bits"), f">= {whole_number(key, text)}")
+            elif key.startswith("capabilities:"):
+                yield from readable_inventory(cluster)
+                yield _check(cluster, key, tuple(key.split(":")[1:]), text)
+            elif ":" not in key:
+                # An unscoped key may be meant for aggregates, so it counts only on the hosts that have such a fact.
+                yield _check(cluster, key, (key,), text, optional=True)
+
+    def reads(self, extra_spec: str) -> bool:
+        return extra_spec.startswith("capabilities:") or ":" not in extra_spec or extra_spec == _ADDRESS_BITS
+
+
+def _check(cluster: Cluster, key: str, path: tuple[str, ...], text: str, optional: bool = False) -> Check:
+    requirement = Requirement.parse(key, text)
+
+    def matches(host: Host) -> bool:
+        value = capability(host, cluster, path)
+        if value is None:
+            return optional
+        if path == _ARCH_PATH:
+            return requirement.spelled(nova_architecture).matches(nova_architecture(str(value)))
+        if isinstance(value, bool):
+            return requirement.spelled(str.lower).matches(str(value).lower())
+        return requirement.matches(str(value))
+
+    def detail(host: Host) -> Detail:
+        value, fact = capability(host, cluster, path), shown(".".join(path))
+        if value is None:
+            return Detail(f"it reports no {fact}", f"set capabilities.{fact} in its inventory")
+        return Detail(f"its {fact} is {shown(str(value))}, and the pod needs {shown(text)}", f"relax {shown(key)}")
+
+    column = ("capability", path, requirement, optional)
+    passes = cluster.column(column, matches, np.bool_, pods=path[0] in OF_THE_PODS)
+    subject = "architecture does" if path == _ARCH_PATH else "capabilities do"
+    return Check(passes, f"the host's {subject} not match {shown(key)}: {shown(text)}", detail)

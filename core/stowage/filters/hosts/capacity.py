@@ -1,0 +1,75 @@
+"""Each host's CPU, memory and disk: what it has, what its ratio allows, and what its pods use."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+
+from stowage.api import requests
+from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo, Usage
+from stowage.config import Config
+from stowage.filters.hosts.metadata import smallest
+
+_NO_LIMIT = 1 << 62
+
+
+def counts_limits(host: Host, config: Config) -> bool:
+    """Whether `size_from` is `limits` here. Where aggregates disagree that wins, as the stricter."""
+    values = host.metadata.get("size_from", ())
+    return "limits" in values or ("requests" not in values and config.size_from == "limits")
+
+
+def size_on(host: Host, pod: PodInfo, config: Config) -> requests.Size:
+    return pod.limit_size if counts_limits(host, config) else pod.size
+
+
+def limit_hosts(cluster: Cluster) -> Mask:
+    return cluster.column("counts limits", lambda host: counts_limits(host, cluster.config), np.bool_)
+
+
+def by_size_from(cluster: Cluster, by_requests: Usage, by_limits: Usage) -> Ints:
+    """For each host, whichever of the two sums its `size_from` selects."""
+    limits = limit_hosts(cluster)
+    if not limits.any():
+        return cluster.used(by_requests)
+    return np.where(limits, cluster.used(by_limits), cluster.used(by_requests))
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    name: str
+    ratio_key: str
+    # Its place in a Size.
+    index: int
+    by_requests: Usage
+    by_limits: Usage
+
+    def ratio(self, host: Host, config: Config) -> float:
+        default: float = getattr(config, self.ratio_key)
+        return smallest(host, self.ratio_key, default, float)
+
+    def limit(self, cluster: Cluster) -> Ints:
+        """Allocatable times the ratio."""
+
+        def compute(host: Host) -> int:
+            return _scaled(host.allocatable.get(self.name, 0), self.ratio(host, cluster.config))
+
+        return cluster.column(("limit", self.name), compute, np.int64)
+
+    def used(self, cluster: Cluster) -> Ints:
+        return by_size_from(cluster, self.by_requests, self.by_limits)
+
+    def used_on(self, host: Host, cluster: Cluster) -> int:
+        return int(cluster.used(self.by_limits if counts_limits(host, cluster.config) else self.by_requests)[host.row])
+
+
+CPU = Resource(requests.CPU, "cpu_allocation_ratio", 0, Usage.SIZE_CPU, Usage.LIMIT_CPU)
+RAM = Resource(requests.MEMORY, "ram_allocation_ratio", 1, Usage.SIZE_MEMORY, Usage.LIMIT_MEMORY)
+DISK = Resource(requests.DISK, "disk_allocation_ratio", 2, Usage.SIZE_DISK, Usage.LIMIT_DISK)
+
+
+@lru_cache(maxsize=1024)
+def _scaled(amount: int, ratio: float) -> int:
+    # In decimal, as the ratio was written: in binary, 100 x 0.29 falls just short of 29.
+    return max(min(int(amount * Fraction(str(ratio))), _NO_LIMIT), -1)

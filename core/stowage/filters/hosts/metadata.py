@@ -1,0 +1,38 @@
+"""Nova's two ways to read a metadata key when a host is in several aggregates."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from stowage.cluster import Host
+
+N = TypeVar("N", int, float)
+
+
+def split(values: Iterable[str]) -> frozenset[str]:
+    return frozenset(part.strip() for value in values for part in value.split(","))
+
+
+def pooled(host: Host, key: str) -> frozenset[str]:
+    """Every comma-separated value of the key, from all the host's aggregates."""
+    return split(host.metadata.get(key, ()))
+
+
+def smallest(host: Host, key: str, default: N, number: Callable[[str], N]) -> N:
+    """The least of the aggregates' values. With none, or with one that is not a number, the default."""
+    try:
+        values = [number(value) for value in host.metadata.get(key, ())]
+        return min(values) if values and all(map(math.isfinite, values)) else default
+    except (ValueError, OverflowError):
+        return default
+
+
+def setting(host: Host, key: str) -> tuple[str, ...]:
+    """The host's aggregates that have the key, as the blockers of a Detail."""
+    return tuple(f"aggregate {each.name}" for each in host.aggregates if key in each.spec.metadata)
+
+
+def listed(values: Iterable[str], most: int = 5) -> str:
+    ordered = sorted(values)
+    more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
+    return ", ".join(ordered[:most]) + more

@@ -1,0 +1,30 @@
+"""IsolatedHostsFilter."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from stowage.cluster import Cluster
+from stowage.filters.base import Check, Detail, Filter, Request
+
+
+class IsolatedHostsFilter(Filter):
+    """Keeps `isolated_images` on `isolated_hosts` and, unless told otherwise, every other image off them."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        config, spec = self.config, request.pod.spec
+        isolated = cluster.column("isolated_hosts", lambda host: host.name in config.isolated_hosts, np.bool_)
+        images = (container.image for container in (*spec.containers, *spec.init_containers))
+        if any(fnmatchcase(image, pattern) for image in images for pattern in config.isolated_images):
+            yield Check(
+                isolated,
+                "the image may run only on isolated_hosts",
+                lambda host: Detail("it is not an isolated host", f"add {host.name} to isolated_hosts"),
+            )
+        elif config.restrict_isolated_hosts_to_isolated_images:
+            yield Check(
+                ~isolated,
+                "the host is kept for isolated_images",
+                lambda host: Detail("it is an isolated host", "add the pod's image to isolated_images"),
+            )

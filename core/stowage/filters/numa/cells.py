@@ -1,0 +1,100 @@
+"""A host's cells, from its inventory or its NodeResourceTopology, and what its pods use of them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from stowage.api import keys
+from stowage.api.annotations import string_map
+from stowage.api.objects import TopologyZone
+from stowage.api.quantity import QuantityError, milli, whole
+from stowage.api.resources import NumaCell
+from stowage.cluster import Cluster, Host, PodInfo
+from stowage.filters.hosts import books
+from stowage.filters.hosts.capacity import CPU, RAM
+from stowage.filters.numa.fit import SMALL_PAGE, HostCell, Topology, squeeze
+from stowage.filters.numa.guest import Guest
+from stowage.filters.numa.wish import Wish
+from stowage.filters.specs.values import Specs
+
+
+class Cells(NamedTuple):
+    topology: Topology
+    holders: tuple[PodInfo, ...] = ()
+
+
+def reports_cells(host: Host) -> bool:
+    return bool(_zones(host) if host.inventory.numa is None else host.inventory.numa)
+
+
+def cells_of(cluster: Cluster, host: Host) -> Cells:
+    config = cluster.config
+    try:
+        zones = _zones(host) if host.inventory.numa is None else []
+        cells = (*map(_from_inventory, host.inventory.numa or ()), *map(_from_zone, zones))
+        kubelet = [_kubelet_use(zone) for zone in zones]
+    except QuantityError:
+        cells = ()
+    if not cells:
+        return Cells(Topology(()))
+
+    def guest_of(pod: PodInfo, specs: Specs) -> Guest | None:
+        image = string_map(keys.IMAGE_PROPERTIES, pod.annotations.get(keys.IMAGE_PROPERTIES, ""))
+        wish = Wish.of(pod, specs, image, cluster)
+        return wish.on(host, config, len(cells)) if wish else None
+
+    claimed = [(pod, claim.cells) for pod, claim in books.claims(cluster, host) if claim.cells]
+    topology = Topology(cells, CPU.ratio(host, config), RAM.ratio(host, config))
+    topology = topology.charged(cell for _, taken in claimed for cell in taken)
+    guests = books.unclaimed(cluster, host, guest_of)
+    for _, guest in guests:
+        topology = topology.charged(squeeze(guest, topology, pack=config.packing_host_numa_cells_allocation_strategy))
+    if kubelet:
+        topology = replace(topology, cells=tuple(map(_at_least, topology.cells, kubelet)))
+    return Cells(topology, (*(pod for pod, _ in claimed), *(pod for pod, _ in guests)))
+
+
+def _from_inventory(cell: NumaCell) -> HostCell:
+    huge = ((whole(size), whole(size) * count) for size, count in cell.hugepages.items())
+    return HostCell(1000 * cell.cpus, whole(cell.memory), cell.dedicated_cpus, _largest_first(huge))
+
+
+def _largest_first(pages: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
+    return tuple(sorted(((size, amount) for size, amount in pages if size > SMALL_PAGE and amount > 0), reverse=True))
+
+
+def _zones(host: Host) -> list[TopologyZone]:
+    """In the order of their numbers, since a claim refers to a cell by its place."""
+    zones = [zone for zone in host.topology if zone.type == "Node"]
+    return sorted(zones, key=lambda zone: (len(zone.name), zone.name))
+
+
+def _page_size(resource: str) -> int:
+    return SMALL_PAGE if resource == "memory" else whole(resource.removeprefix("hugepages-"))
+
+
+def _from_zone(zone: TopologyZone) -> HostCell:
+    offered = {each.name: each.allocatable for each in zone.resources}
+    huge = _largest_first((_page_size(name), whole(offered[name])) for name in offered if name.startswith("hugepages-"))
+    # Exporters leave memory out unless the kubelet's memory manager is on, and then it limits nothing.
+    memory = whole(offered["memory"]) + sum(amount for _, amount in huge) if "memory" in offered else 1 << 62
+    return HostCell(milli(offered.get("cpu", 0)), memory, None, huge)
+
+
+def _kubelet_use(zone: TopologyZone) -> dict[str, int]:
+    """What the kubelet has handed out for exclusive use, to any scheduler's pods."""
+    return {
+        each.name: milli(each.allocatable) - milli(each.available)
+        for each in zone.resources
+        if each.available is not None and (each.name in ("cpu", "memory") or each.name.startswith("hugepages-"))
+    }
+
+
+def _at_least(cell: HostCell, kubelet: dict[str, int]) -> HostCell:
+    """The larger of the two accounts, since the kubelet's includes the pods in the books that it has pinned."""
+    pages = dict(cell.used_pages)
+    for name, thousandths in kubelet.items():
+        if name != "cpu" and thousandths > 0:
+            pages[_page_size(name)] = max(pages.get(_page_size(name), 0), thousandths // 1000)
+    unknown = max(kubelet.get("cpu", 0) - cell.used_millis - 1000 * cell.used_cpus, 0)
+    return replace(cell, used_cpus=cell.used_cpus + unknown // 1000, used_pages=tuple(sorted(pages.items())))

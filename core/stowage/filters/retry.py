@@ -1,0 +1,49 @@
+"""RetryFilter."""
+
+import math
+from collections.abc import Iterator
+
+from stowage.api import keys
+from stowage.cluster import Cluster, Host
+from stowage.cluster.failures import PAUSE_SECONDS
+from stowage.filters.base import Check, Detail, Filter, Request
+
+
+class RetryFilter(Filter):
+    """Keeps a pod off the hosts that it names, and off those that lately rejected a pod of its controller."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        hosts, owner = cluster.hosts, request.info.owner
+        if request.ignore_hosts:
+            yield Check(
+                ~hosts.mask_of(hosts.rows_of(list(request.ignore_hosts))),
+                f"the host is in {keys.IGNORE_HOSTS}",
+                lambda host: Detail(f"{keys.IGNORE_HOSTS} names it", f"take {host.name} out of the annotation"),
+            )
+        if not cluster.failures.has_any(owner):
+            return
+
+        if left := cluster.failures.pause_left(owner):
+            yield Check(
+                hosts.mask_of([]),
+                f"kubelets keep rejecting this controller's pods, so they wait {PAUSE_SECONDS} s between tries",
+                lambda host: Detail(
+                    f"{self.config.max_attempts} or more pods in a row were rejected",
+                    f"wait {math.ceil(left)} s; the failed pods' status says why",
+                ),
+            )
+
+        latest = {failure.node: failure for failure in sorted(cluster.failures.recent(owner))}
+
+        def detail(host: Host) -> Detail:
+            failure = latest[host.name]
+            age = cluster.clock() - failure.at
+            return Detail(
+                f"its kubelet rejected {failure.pod} ({failure.reason or 'no reason given'}) {age:.0f} s ago",
+                f"wait {math.ceil(self.config.retry_seconds - age)} s",
+                (f"pod {failure.pod}",),
+            )
+
+        if latest:
+            failed = hosts.mask_of(hosts.rows_of(list(latest)))
+            yield Check(~failed, "a pod of the same controller failed to start on the host", detail, waivable=True)

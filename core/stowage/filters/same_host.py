@@ -1,0 +1,52 @@
+"""SameHostFilter and DifferentHostFilter."""
+
+from collections.abc import Iterator
+
+from stowage.api import keys
+from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.hosts.books import blockers
+from stowage.filters.hosts.metadata import listed
+
+
+class SameHostFilter(Filter):
+    """Passes a host that runs any one of the named pods."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        if not request.same_host:
+            return
+        pods = _placed(request.same_host, request, cluster)
+
+        def detail(host: Host) -> Detail:
+            if pods:
+                where = listed(f"{pod.name} is on {pod.node}" for pod in pods)
+                return Detail(where, f"name a pod on {host.name} in {keys.SAME_HOST}", blockers(pods))
+            names = listed(request.same_host)
+            return Detail(f"none of {names} is placed in namespace {request.info.namespace}", "start one of them")
+
+        yield Check(_hosts_of(pods, cluster), f"the host runs none of the pods in {keys.SAME_HOST}", detail)
+
+
+class DifferentHostFilter(Filter):
+    """Passes a host that runs none of the named pods."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        if not request.different_host:
+            return
+        pods = _placed(request.different_host, request, cluster)
+
+        def detail(host: Host) -> Detail:
+            here = [pod for pod in pods if pod.node == host.name]
+            names = listed(pod.name for pod in here)
+            return Detail(f"it runs {names}", f"move {names} elsewhere", blockers(here), 0.5)
+
+        yield Check(~_hosts_of(pods, cluster), f"the host runs a pod in {keys.DIFFERENT_HOST}", detail)
+
+
+def _placed(names: frozenset[str], request: Request, cluster: Cluster) -> list[PodInfo]:
+    me = request.info
+    return [pod for name in names for pod in cluster.pods.named(me.namespace, name) if pod.uid != me.uid]
+
+
+def _hosts_of(pods: list[PodInfo], cluster: Cluster) -> Mask:
+    return cluster.hosts.mask_of(cluster.hosts.rows_of([pod.node for pod in pods]))

@@ -1,0 +1,79 @@
+"""What a pod asks for in local disks, vGPUs and PCI devices, and which of a host's it would be given."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from stowage.api.claim import ClaimedVgpus
+from stowage.api.quantity import GIB
+from stowage.filters.matching import first_matching
+from stowage.filters.specs.values import SpecError, Specs, choice, shown, whole_number
+
+PCI_ALIAS = "pci_passthrough:alias"
+_VGPU = re.compile(r"resources[\w-]{0,64}:VGPU")
+
+
+@dataclass(frozen=True, slots=True)
+class DiskRequest:
+    count: int
+    size: int
+
+    def pick(self, free: Mapping[int, int]) -> tuple[int, ...]:
+        """Up to `count` of the free disks (index -> bytes): the smallest that will do, to keep the large ones."""
+        suitable = sorted((size, index) for index, size in free.items() if size >= self.size)
+        return tuple(sorted(index for _, index in suitable[: self.count]))
+
+
+def disk_request(specs: Specs) -> DiskRequest | None:
+    count, size = specs.get("local_disk:disk_num"), specs.get("local_disk:size_gb")
+    if count is None and size is None:
+        return None
+    disks = whole_number("local_disk:disk_num", "1" if count is None else count)
+    gibibytes = whole_number("local_disk:size_gb", "0" if size is None else size, most=1 << 23)
+    return DiskRequest(disks, gibibytes * GIB) if disks else None
+
+
+@dataclass(frozen=True, slots=True)
+class VgpuRequest:
+    # One count for each request group, largest first. A group cannot span physical GPUs.
+    counts: tuple[int, ...]
+    type: str = ""
+    isolate: bool = False
+
+    def pick(self, free: Sequence[tuple[str, int]]) -> tuple[ClaimedVgpus, ...] | None:
+        """From each GPU's (type, free vGPUs). The fullest GPU with room is taken, which keeps whole GPUs free."""
+        room = {index: count for index, (kind, count) in enumerate(free) if self.type in ("", kind)}
+
+        def options(count: int) -> list[int]:
+            return sorted((index for index in room if room[index] >= count), key=room.__getitem__)
+
+        if self.isolate:
+            chosen = first_matching([options(count) for count in self.counts])
+            return None if chosen is None else tuple(map(ClaimedVgpus, chosen, self.counts))
+        picked = []
+        for count in self.counts:
+            if not (gpus := options(count)):
+                return None
+            room[gpus[0]] -= count
+            picked.append(ClaimedVgpus(gpus[0], count))
+        return tuple(picked)
+
+
+def vgpu_request(specs: Specs) -> VgpuRequest | None:
+    counts = [whole_number(key, text) for key, text in specs.items() if key.endswith(":VGPU") and _VGPU.fullmatch(key)]
+    if not any(counts):
+        return None
+    isolate = choice("group_policy", specs.get("group_policy"), "none", "isolate") == "isolate"
+    return VgpuRequest(tuple(sorted(filter(None, counts), reverse=True)), specs.get("vgpu:type", "").strip(), isolate)
+
+
+def alias_request(specs: Specs) -> Mapping[str, int]:
+    """PCI alias -> how many."""
+    counts: Counter[str] = Counter()
+    for item in filter(None, map(str.strip, specs.get(PCI_ALIAS, "").split(","))):
+        name, _, count = item.rpartition(":")
+        if not name.strip():
+            raise SpecError(PCI_ALIAS, f"expected NAME:COUNT, such as a100:1, not {shown(item)!r}")
+        counts[name.strip()] += whole_number(PCI_ALIAS, count)
+    return +counts

@@ -1,0 +1,78 @@
+"""TraitsFilter: the part of Nova's Placement that is not capacity."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from stowage.cluster import Cluster, Host
+from stowage.filters.base import Check, Detail, Filter, Request, RequestError
+from stowage.filters.hosts.facts import HYPERTHREADING, readable_inventory, traits
+from stowage.filters.hosts.metadata import listed, setting
+from stowage.filters.numa.pinning import thread_policy
+from stowage.filters.specs.values import SpecError, shown
+
+_TRAIT = re.compile(r"trait[\w-]{0,64}:(.+)")
+_RESOURCE = re.compile(r"resources[\w-]{0,64}:(.+)")
+_KNOWN_CLASSES = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB", "VGPU")
+
+
+class TraitsFilter(Filter):
+    """Passes a host that has every required trait and no forbidden one."""
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        wanted = _wanted(request) if request.extra_specs or request.image_properties else ()
+        if wanted:
+            yield from readable_inventory(cluster)
+        for trait, required in wanted:
+            yield _trait_check(cluster, trait, required)
+        if self.config.enable_isolated_aggregate_filtering:
+            yield _isolation_check(cluster, frozenset(trait for trait, required in wanted if required))
+
+    def reads(self, extra_spec: str) -> bool:
+        return _TRAIT.fullmatch(extra_spec) is not None
+
+
+def _wanted(request: Request) -> list[tuple[str, bool]]:
+    """(trait, whether it is required rather than forbidden)."""
+    found = set()
+    for key, value in request.extra_specs.items():
+        if match := _TRAIT.fullmatch(key):
+            if value not in ("required", "forbidden"):
+                raise SpecError(key, f"expected required or forbidden, not {shown(value)!r}")
+            found.add((match[1], value == "required"))
+        elif (match := _RESOURCE.fullmatch(key)) and match[1] not in _KNOWN_CLASSES and value.strip() != "0":
+            raise RequestError(f"{shown(key)} is not supported: request an extended resource in the pod's spec")
+    for key, value in request.image_properties.items():
+        if key.startswith("trait:") and value == "required":
+            found.add((key.removeprefix("trait:"), True))
+    if (threads := thread_policy(request.extra_specs, request.image_properties)) in ("require", "isolate"):
+        found.add((HYPERTHREADING, threads == "require"))
+    return sorted(found)
+
+
+def _trait_check(cluster: Cluster, trait: str, required: bool) -> Check:
+    has = cluster.column(("trait", trait), lambda host: trait in traits(host), np.bool_)
+    name = shown(trait)
+    if required:
+        detail = Detail(f"it lacks trait {name}", f"add {name} to the traits in its inventory", gap=0.5)
+        return Check(has, f"the host lacks required trait {name}", lambda host: detail)
+    detail = Detail(f"it has trait {name}", f"stop forbidding {name}", gap=0.5)
+    return Check(~has, f"the host has forbidden trait {name}", lambda host: detail)
+
+
+def _isolation_check(cluster: Cluster, required: frozenset[str]) -> Check:
+    def missing(host: Host) -> list[str]:
+        demanded = (key for key, values in host.metadata.items() if key.startswith("trait:") and "required" in values)
+        return [key for key in demanded if key.removeprefix("trait:") not in required]
+
+    def detail(host: Host) -> Detail:
+        keys = missing(host)
+        return Detail(
+            f"its aggregates admit only pods that require {listed(keys)}",
+            f"add the extra spec {keys[0]}=required",
+            setting(host, keys[0]),
+        )
+
+    passes = cluster.column(("isolated by traits", required), lambda host: not missing(host), np.bool_)
+    return Check(passes, "the host's aggregate is kept for pods that require its traits", detail)

@@ -1,0 +1,55 @@
+"""Nova's way of weighing. This module is public: plug-ins build on it."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from stowage.cluster import Cluster, Floats, Host, Ints
+from stowage.filters.base import Request
+from stowage.filters.hosts.metadata import smallest
+from stowage.weighers.base import Weigher
+
+# Keeps a sum of scores finite, whatever an aggregate's metadata says.
+_LARGEST = 1e15
+
+
+class NormalisedWeigher(Weigher):
+    """Scales a raw value to 0..1 over the hosts that passed, and multiplies it."""
+
+    # The multiplier's name, in the configuration and in an aggregate's metadata.
+    option: ClassVar[str] = ""
+    # Scale from 0 rather than from the lowest value, so that hosts which differ little score much the same.
+    from_zero: ClassVar[bool] = False
+
+    @abstractmethod
+    def raw(self, request: Request, cluster: Cluster) -> Floats | Ints:
+        """A value for every row of the cluster. With a positive multiplier, more is better."""
+
+    def scores(self, request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+        multiplier = self._multiplier(cluster, rows)
+        if multiplier is None:
+            return None
+        values = self.raw(request, cluster).take(rows).astype(np.float64, copy=False)
+        if len(rows) < 2:
+            return np.zeros(len(rows))
+        low, high = 0.0 if self.from_zero else values.min(), values.max()
+        if high <= low:
+            return np.zeros(len(rows))
+        scores: Floats = multiplier * ((np.maximum(values, low) - low) / (high - low))
+        return scores
+
+    def _multiplier(self, cluster: Cluster, rows: Ints) -> float | Floats | None:
+        """None where it is 0 for every host."""
+        option = self.option
+        configured: float = getattr(self.config, option, self.config.plugin_weight_multipliers.get(self.name, 1.0))
+        if (
+            not cluster.aggregates
+            or not cluster.column(("has", option), lambda h: option in h.metadata, np.bool_).any()
+        ):
+            return configured or None
+
+        def on(host: Host) -> float:
+            return min(max(smallest(host, option, configured, float), -_LARGEST), _LARGEST)
+
+        return cluster.column(("multiplier", self.name), on, np.float64).take(rows)

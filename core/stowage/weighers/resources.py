@@ -1,0 +1,41 @@
+"""The weighers of free memory, CPU and disk. A positive multiplier spreads pods, and a negative one packs them."""
+
+from stowage.api.quantity import MIB
+from stowage.cluster import Cluster, Ints, Usage
+from stowage.filters.base import Request
+from stowage.filters.hosts.capacity import CPU, DISK, RAM, by_size_from
+from stowage.weighers.normalised import NormalisedWeigher
+
+# As in kube-scheduler. Without it, pods that request nothing would all go to one host.
+_UNSIZED_POD = 200 * MIB
+
+
+class RAMWeigher(NormalisedWeigher):
+    """Free memory, with no ratio applied."""
+
+    option = "ram_weight_multiplier"
+    from_zero = True
+
+    def raw(self, request: Request, cluster: Cluster) -> Ints:
+        unsized = by_size_from(cluster, Usage.NO_SIZE_MEMORY, Usage.NO_LIMIT_MEMORY)
+        return cluster.allocatable(RAM.name) - RAM.used(cluster) - _UNSIZED_POD * unsized
+
+
+class CPUWeigher(NormalisedWeigher):
+    """Free CPU, with the ratio applied."""
+
+    option = "cpu_weight_multiplier"
+    from_zero = True
+
+    def raw(self, request: Request, cluster: Cluster) -> Ints:
+        return CPU.limit(cluster) - CPU.used(cluster)
+
+
+class DiskWeigher(NormalisedWeigher):
+    """Free ephemeral storage, with no ratio applied."""
+
+    option = "disk_weight_multiplier"
+    from_zero = True
+
+    def raw(self, request: Request, cluster: Cluster) -> Ints:
+        return cluster.allocatable(DISK.name) - DISK.used(cluster)
