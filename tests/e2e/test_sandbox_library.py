@@ -10,7 +10,18 @@ import yaml
 
 from stowage_cli.sandbox import ApiError, Client, Sandbox
 from stowage_cli.sandbox.kubelet import REJECT_PODS, STOP_SECONDS
-from tests.e2e.harness import Cluster, deployment, node, pod, stateful_set, stays, wait_for, wait_until_equal
+from tests.e2e.harness import (
+    EXAMPLES,
+    Cluster,
+    deployment,
+    node,
+    pod,
+    read_manifests,
+    stateful_set,
+    stays,
+    wait_for,
+    wait_until_equal,
+)
 
 
 def has_ended(pid: int) -> bool:
@@ -58,6 +69,20 @@ def test_a_pod_can_be_slow_to_stop(cluster: Cluster):
 
     wait_for(lambda: not cluster.api.find("Pod", "quick"))
     stays(lambda: bool(cluster.api.find("Pod", "slow")), True, seconds=0.2)
+
+
+def test_local_volumes_are_provisioned_on_the_node_that_was_selected(cluster: Cluster):
+    *scene, brokers = read_manifests(EXAMPLES / "r1-brokers-on-local-volumes")
+    cluster.create(*scene)
+    cluster.sandbox.start_scheduler({"profiles": [{"schedulerName": "stowage"}]})
+    cluster.create(brokers)
+
+    placed = cluster.wait_settled(placed=9)
+
+    volumes = {each["spec"]["claimRef"]["name"]: each["spec"] for each in cluster.api.items("PersistentVolume")}
+    for name, host in placed.items():
+        [term] = volumes[f"data-{name}"]["nodeAffinity"]["required"]["nodeSelectorTerms"]
+        assert term["matchExpressions"][0]["values"] == [host]
 
 
 def test_a_service_account_has_only_its_own_rights(cluster: Cluster):

@@ -1,7 +1,7 @@
 """A small blocking client for the sandbox's API server. Objects are plain dicts, and kinds are found by discovery."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -96,7 +96,7 @@ class Client:
 
     def watch(
         self, kind: str, namespace: str | None = None, *, since: str = "", fields: str = "", seconds: int = 600
-    ) -> Iterator[tuple[str, Object]]:
+    ) -> Generator[tuple[str, Object], None, None]:
         """Event types and objects after the resourceVersion `since`. Without one, what exists comes first, as ADDED."""
         query = {"watch": "true", "resourceVersion": since, "fieldSelector": fields, "timeoutSeconds": str(seconds)}
         response = self._open("GET", self._path(kind, namespace), query=query, timeout=seconds + 30, stream=True)

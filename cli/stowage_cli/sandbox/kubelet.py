@@ -3,18 +3,16 @@
 It runs no containers. Annotations steer it, so that a manifest can describe a faulty node or a slow pod.
 """
 
-import logging
-import math
 import os
 import sys
 import threading
-import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
 from stowage.logs import setup_logging
-from stowage_cli.sandbox.client import ApiError, Client, Object
+from stowage_cli.sandbox.client import Client, Object
+from stowage_cli.sandbox.control_loop import after, follow
+from stowage_cli.sandbox.provisioner import Provisioner
 
 REJECT_PODS = "sandbox.stowage.dev/reject-pods"
 """On a node: new pods fail admission, with the value as their `status.reason`."""
@@ -24,27 +22,14 @@ STOP_SECONDS = "sandbox.stowage.dev/stop-seconds"
 TOKEN_VARIABLE = "STOWAGE_SANDBOX_TOKEN"
 DEFAULT_RESOURCES = {"cpu": "8", "memory": "32Gi", "ephemeral-storage": "100Gi", "pods": "110"}
 
-log = logging.getLogger("kubelet")
-
 
 class Kubelet:
     def __init__(self, api: Client) -> None:
         self._api = api
 
     def run(self) -> None:
-        threading.Thread(target=self._follow, args=("Node", "", self._sync_node), daemon=True).start()
-        self._follow("Pod", "spec.nodeName!=", self._sync_pod)
-
-    def _follow(self, kind: str, fields: str, sync: Callable[[Object], None]) -> None:
-        # Each watch begins with everything that exists, so starting over also retries whatever failed.
-        while True:
-            try:
-                for event, obj in self._api.watch(kind, fields=fields):
-                    if event != "DELETED":
-                        _attempt(sync, obj)
-            except ApiError as error:
-                log.warning("%s", error)
-                time.sleep(0.5)
+        threading.Thread(target=follow, args=(self._api, "Node", self._sync_node), daemon=True).start()
+        follow(self._api, "Pod", self._sync_pod, "spec.nodeName!=")
 
     def _sync_node(self, node: Object) -> None:
         """Fills in what the manifest left out. A node that says it is not Ready stays so."""
@@ -60,9 +45,10 @@ class Kubelet:
             self._set_status("Node", node, missing)
 
     def _sync_pod(self, pod: Object) -> None:
+        annotations = pod["metadata"].get("annotations", {})
         if "deletionTimestamp" in pod["metadata"]:
             if pod["metadata"].get("deletionGracePeriodSeconds"):
-                _after(STOP_SECONDS, self._remove, pod)
+                after(annotations.get(STOP_SECONDS, "0"), self._remove, pod)
         elif pod["status"]["phase"] == "Pending":
             node = self._api.find("Node", pod["spec"]["nodeName"])
             if node and (reason := node["metadata"].get("annotations", {}).get(REJECT_PODS)):
@@ -71,7 +57,7 @@ class Kubelet:
                     "Pod", pod, {"phase": "Failed", "reason": reason, "message": message, "startTime": _now()}
                 )
             elif node:
-                _after(START_SECONDS, self._start, pod)
+                after(annotations.get(START_SECONDS, "0"), self._start, pod)
 
     def _start(self, pod: Object) -> None:
         now = _now()
@@ -94,34 +80,12 @@ class Kubelet:
         self._api.patch(kind, meta["name"], patch, meta.get("namespace"), subresource="status")
 
 
-def _attempt(action: Callable[[Object], None], obj: Object) -> None:
-    try:
-        action(obj)
-    except ApiError as error:
-        if error.status == 0 or error.status >= 429:
-            raise
-        if error.status not in (404, 409):
-            log.warning("%s: %s", obj["metadata"]["name"], error)
-
-
-def _after(annotation: str, action: Callable[[Object], None], pod: Object) -> None:
-    text = pod["metadata"].get("annotations", {}).get(annotation, "0")
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if 0 < seconds <= threading.TIMEOUT_MAX:
-        threading.Timer(seconds, _attempt, (action, pod)).start()
-        return
-    if seconds != 0:
-        log.warning("%s: ignoring %s, since %r is not a number of seconds", pod["metadata"]["name"], annotation, text)
-    action(pod)
-
-
 def _now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def main() -> None:
     setup_logging()
-    Kubelet(Client(sys.argv[1], Path(sys.argv[2]), os.environ[TOKEN_VARIABLE])).run()
+    api = Client(sys.argv[1], Path(sys.argv[2]), os.environ[TOKEN_VARIABLE])
+    threading.Thread(target=Provisioner(api).run, daemon=True).start()
+    Kubelet(api).run()

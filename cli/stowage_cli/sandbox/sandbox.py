@@ -2,25 +2,30 @@
 
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import yaml
 
 from stowage.api.crds import crd_documents
+from stowage.config import KEYS, Config, load_config
 from stowage.errors import StowageError
 from stowage_cli.sandbox.client import Object
 from stowage_cli.sandbox.component import Component, free_port
 from stowage_cli.sandbox.control_plane import ControlPlane
 from stowage_cli.scheduler_config import scheduler_config
 
-ConfigSource = Mapping[str, Any] | Path | None
+ConfigSource = dict[str, Any] | Path | None
 """Options by name, a YAML file or nova.conf, or the defaults."""
 NAMESPACE = "stowage-system"
 
 
 class Sandbox(ControlPlane):
+    # Without -P, a file in the working directory could hide a module.
+    stowage_command: Sequence[str] = (sys.executable, "-Pm", "stowage_cli")
+
     def start_kubernetes(self, *, controllers: bool = True, kubelet: bool = True, crds: bool = True) -> Self:
         """Everything but schedulers and Stowage's programs."""
         self.start_etcd()
@@ -78,17 +83,16 @@ class Sandbox(ControlPlane):
 
     def _add_stowage(self, name: str, arguments: list[str], config: ConfigSource, flags: Sequence[str]) -> Component:
         health = f"127.0.0.1:{free_port()}"
-        # Without -P, a folder called `operator` in the working directory could hide the standard module.
-        command = [sys.executable, "-Pm", "stowage_cli", *arguments]
-        command += [f"--health-listen={health}", f"--kubeconfig={self.kubeconfig}"]
+        command = [*self.stowage_command, *arguments, f"--health-listen={health}", f"--kubeconfig={self.kubeconfig}"]
         if config is not None:
-            file = config if isinstance(config, Path) else self.write(f"{name}-config.yaml", _text(config))
+            file = config if isinstance(config, Path) else self.write(f"{name}-config.yaml", yaml.safe_dump(config))
             command.append(f"--config={file}")
         ready = self.probe(f"http://{health}/readyz")
         return self.add(name, [*command, *flags], health_url=f"http://{health}", is_ready=ready)
 
     def publish_config(self, config: ConfigSource) -> None:
         """Write the ConfigMap from which commands learn the installed configuration."""
+        options = options_of(load_config(config)) if isinstance(config, Path) else config or {}
         labels = {"app.kubernetes.io/name": "stowage", "app.kubernetes.io/component": "config"}
         self.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
         self.api.apply(
@@ -96,12 +100,14 @@ class Sandbox(ControlPlane):
                 "apiVersion": "v1",
                 "kind": "ConfigMap",
                 "metadata": {"name": "stowage-config", "namespace": NAMESPACE, "labels": labels},
-                "data": {"config.yaml": _text(config)},
+                "data": {"config.yaml": yaml.safe_dump(options)},
             }
         )
 
 
-def _text(config: ConfigSource) -> str:
-    if isinstance(config, Path):
-        return config.read_text(errors="replace")
-    return yaml.safe_dump(dict(config or {}))
+def options_of(config: Config) -> dict[str, Any]:
+    """The options that differ from the defaults. Unlike a nova.conf, they hold no passwords."""
+    defaults, options = msgspec.to_builtins(Config()), msgspec.to_builtins(config)
+    for alias in options["pci_aliases"].values():
+        alias["nodeSelector"] = alias.pop("node_selector")
+    return {key: value for key, value in options.items() if key in KEYS and value != defaults[key]}

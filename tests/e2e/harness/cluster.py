@@ -1,7 +1,6 @@
 """One test's view of the shared control plane."""
 
 import subprocess
-import sys
 import uuid
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from stowage_cli.sandbox import ApiError, Component, ConfigSource, Object, Sandbox
+from stowage_cli.sandbox.scene import pending_reason
 from tests.e2e.harness import builders
 from tests.e2e.harness.waiting import TIMEOUT, wait_for
 
@@ -22,8 +22,9 @@ STOWAGE = ("extender", "operator", "scheduler")
 _CONFIG_FILES = ("config.yaml", "nova.conf")
 # Owners come before what they own, or they would replace it.
 _WIPED = (
-    "Deployment StatefulSet DaemonSet Job ReplicaSet Pod ControllerRevision PodDisruptionBudget PersistentVolumeClaim "
-    "PersistentVolume StorageClass PriorityClass ServerGroup HostAggregate Flavor ImageProfile Node"
+    "Deployment StatefulSet DaemonSet CronJob Job ReplicaSet ReplicationController Pod ControllerRevision "
+    "PodDisruptionBudget PersistentVolumeClaim PersistentVolume StorageClass PriorityClass "
+    "ServerGroup HostAggregate Flavor ImageProfile Node"
 )
 
 
@@ -31,14 +32,6 @@ def read_manifests(path: Path) -> list[Object]:
     """The objects of a file, or of a folder's files in the order of their names."""
     files = sorted(file for file in path.glob("*.yaml") if file.name not in _CONFIG_FILES) if path.is_dir() else [path]
     return [document for file in files for document in yaml.safe_load_all(file.read_text()) if document]
-
-
-def pending_reason(pod: Object) -> str | None:
-    """The scheduler's message, if it has found the pod unschedulable."""
-    for condition in pod["status"].get("conditions", []):
-        if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
-            return str(condition["message"])
-    return None
 
 
 class Cluster:
@@ -61,6 +54,17 @@ class Cluster:
         """Create the scene, and let the scheduler see all of it before any pod arrives."""
         self.create(*objects)
         self.sync()
+
+    def given_example(self, name: str) -> Path:
+        """Set the scene of an example, and return its folder."""
+        self.given(*read_manifests(EXAMPLES / name / "1-cluster.yaml"))
+        return EXAMPLES / name
+
+    def play(self, name: str) -> Path:
+        """Set the scene of an example, then create its pods all at once."""
+        folder = self.given_example(name)
+        self.create_at_once(read_manifests(folder / "2-pods.yaml"))
+        return folder
 
     def sync(self, scheduler_name: str = "stowage") -> None:
         """Wait until that scheduler counts every node, by way of a pod that fits none."""
@@ -130,7 +134,7 @@ class Cluster:
 
     def cli(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         """Run `stowage` against this cluster."""
-        return self.run(sys.executable, "-Pm", "stowage_cli", *arguments)
+        return self.run(*self.sandbox.stowage_command, *arguments)
 
     def kubectl(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         return self.run(self.sandbox.binaries["kubectl"], f"--cache-dir={self.sandbox.directory}/kubectl", *arguments)

@@ -1,0 +1,18 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 4
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+      annotations:
+        stowage.dev/flavor: x86.small
+    spec:
+      schedulerName: stowage
+      containers:
+        - name: main
+          image: registry.k8s.io/pause:3.10

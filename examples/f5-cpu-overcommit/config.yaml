@@ -1,0 +1,1 @@
+cpu_allocation_ratio: 16

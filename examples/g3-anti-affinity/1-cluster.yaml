@@ -1,0 +1,46 @@
+# Three 1-CPU pods with `anti-affinity`, in a zone of two 4-CPU hosts.
+# Result: one on each host, the third Pending.
+---
+# With no group, this host's free memory would draw every pod.
+apiVersion: v1
+kind: Node
+metadata:
+  name: compute01
+  labels: {kubernetes.io/hostname: compute01}
+status:
+  allocatable: {cpu: "4", memory: 32Gi, pods: "110"}
+  conditions: [{type: Ready, status: "True"}]
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: compute02
+  labels: {kubernetes.io/hostname: compute02}
+status:
+  allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+  conditions: [{type: Ready, status: "True"}]
+---
+# The roomiest host lies outside the zone.
+apiVersion: v1
+kind: Node
+metadata:
+  name: compute03
+  labels: {kubernetes.io/hostname: compute03}
+status:
+  allocatable: {cpu: "16", memory: 64Gi, pods: "110"}
+  conditions: [{type: Ready, status: "True"}]
+---
+apiVersion: stowage.dev/v1alpha1
+kind: HostAggregate
+metadata:
+  name: gd01
+spec:
+  hosts: [compute01, compute02]
+  availabilityZone: gd01
+---
+apiVersion: stowage.dev/v1alpha1
+kind: ServerGroup
+metadata:
+  name: web
+spec:
+  policy: anti-affinity

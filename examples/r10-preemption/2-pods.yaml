@@ -1,0 +1,14 @@
+# `stowage simulate` evicts nothing, so it leaves this pod unplaced.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: db-2
+  labels: {stowage.dev/server-group: db}
+spec:
+  schedulerName: stowage
+  priorityClassName: high
+  containers:
+    - name: main
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "2"}
