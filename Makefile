@@ -40,7 +40,7 @@ manifests: $(READY)  ## rewrite deploy/ and the chart's generated files
 	$(BIN)/python charts/generate.py
 
 e2e-kind: $(READY)  ## the image and the chart on a kind cluster; needs kind and Docker
-	$(BIN)/pytest tests/kind
+	$(BIN)/pytest tests/kind/scenarios.py
 
 .PHONY: demo
 
@@ -48,3 +48,15 @@ demo:  ## the server-group examples on a real local control plane
 	@echo "Setting up $(VENV) (about a minute the first time)"
 	@$(MAKE) --silent --no-print-directory setup
 	@$(BIN)/python examples/demo.py
+
+.PHONY: conformance
+
+NOVA_VENV ?= .venv-nova
+
+conformance: $(READY) $(NOVA_VENV)/.ready  ## compare the filters and weighers with real Nova's
+	$(BIN)/python -m conformance --nova-python $(NOVA_VENV)/bin/python
+
+$(NOVA_VENV)/.ready: conformance/requirements.txt
+	$(PYTHON) -m venv $(NOVA_VENV)
+	$(NOVA_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

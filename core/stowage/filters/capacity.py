@@ -9,6 +9,7 @@ import numpy as np
 from stowage.api.quantity import format_amount
 from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.blockers import named
 from stowage.filters.hosts.capacity import CPU, DISK, RAM, Resource, limit_hosts, size_on
 
 
@@ -68,12 +69,12 @@ class _CapacityFilter(Filter):
 
     def _largest(self, cluster: Cluster, host: Host, short: int) -> tuple[str, ...]:
         """The fewest pods whose leaving would make the room."""
-        names = []
+        pods = []
         for pod in sorted(cluster.pods_on(host), key=lambda pod: (-self._size(pod, host), str(pod))):
             if short > 0 and not pod.daemon and self._size(pod, host):
                 short -= self._size(pod, host)
-                names.append(f"pod {pod}")
-        return tuple(names)
+                pods.append(pod)
+        return named(pods)
 
 
 class AggregateRamFilter(_CapacityFilter):

@@ -11,6 +11,7 @@ from stowage.api.annotations import string_map
 from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.errors import StowageError
+from stowage.filters.blockers import named
 from stowage.filters.specs.values import Specs
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def kept(cluster: Cluster, host: Host, count: Callable[[Cluster, Host], T]) -> T
 
 
 def blockers(pods: Iterable[PodInfo]) -> tuple[str, ...]:
-    return tuple(sorted({f"pod {pod}" for pod in pods}))
+    return named(sorted(set(pods), key=str))
 
 
 class _Box:

@@ -1,0 +1,1 @@
+"""Compares Stowage's filters and weighers with real Nova's. Run it with `make conformance`."""
