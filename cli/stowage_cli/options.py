@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from stowage.api.selectors import is_subdomain
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -21,6 +23,18 @@ class Address(click.ParamType[tuple[str, int]]):
         if not host or not (port.isascii() and port.isdigit()) or int(port) > 65535:
             self.fail(f"{value!r} is not HOST:PORT, such as 127.0.0.1:8888", param, ctx)
         return host.strip("[]"), int(port)
+
+
+class LeaseName(click.ParamType[tuple[str, str]]):
+    """NAMESPACE/NAME."""
+
+    name = "ns/name"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, str]:
+        namespace, _, name = str(value).partition("/")
+        if not (is_subdomain(namespace) and is_subdomain(name)):
+            self.fail(f"{value!r} is not NAMESPACE/NAME, such as stowage-system/stowage", param, ctx)
+        return namespace, name
 
 
 def cluster_options(command: F) -> F:

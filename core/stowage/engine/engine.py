@@ -53,14 +53,15 @@ class Engine:
     def filters(self) -> list[Filter]:
         return self._chain.filters
 
-    def decide(self, pod: Pod, offered: Mask | None = None) -> Decision:
+    def decide(self, pod: Pod, offered: Mask | None = None, final: bool = False) -> Decision:
         """Filter and rank the hosts that kube-scheduler `offered`, or else every host with its own filters modelled.
 
-        A pod never conflicts with itself, so this also works for one that is reserved or running.
+        A pod never conflicts with itself, so this also works for one that is reserved or running. `final`
+        says that the best host will be taken as it is.
         """
         with self.cluster.supposing(without=[pod.metadata.uid]):
             request, verdict, _ = self._judge(pod, offered)
-            return Decision(self.cluster, request, verdict, self._ranker.rank(request, verdict.feasible))
+            return Decision(self.cluster, request, verdict, self._ranker.rank(request, verdict.feasible, final))
 
     def check(self, pod: Pod, offered: Mask | None = None, without: Iterable[str] = ()) -> Verdict:
         """The hard rules alone, as they would be with the pods of those uids gone."""
@@ -92,7 +93,7 @@ class Engine:
 
     def place(self, pod: Pod) -> Placement:
         """Decide, and reserve the best host: what the scheduler and the extender do together."""
-        decision = self.decide(pod)
+        decision = self.decide(pod, final=True)
         if not len(decision.ranking.rows):
             return Placement(None, decision.verdict.summary())
         return self.reserve(pod, self.cluster.hosts.names[decision.ranking.shortlist(1)[0]])

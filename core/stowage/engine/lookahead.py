@@ -57,7 +57,7 @@ class Lookahead:
             if group.spec.policy == "affinity":
                 untried &= self._roomy(request, group, siblings[group.name])
         self._trials = 0
-        for row in self._ranker.rank(request, untried).ordered().tolist():
+        for row in self._ranker.rank(request, untried, final=True).ordered().tolist():
             if self._trials > _BUDGET:
                 break
             if untried[row]:
@@ -123,7 +123,8 @@ class Lookahead:
         feasible = self._chain.run(request).feasible
         if not feasible.any():
             return None
-        return request.info.on(self._cluster.hosts.names[self._ranker.rank(request, feasible).shortlist(1)[0]])
+        best = self._ranker.rank(request, feasible, final=True).shortlist(1)[0]
+        return request.info.on(self._cluster.hosts.names[best])
 
     def _roomy(self, request: Request, group: Group, siblings: list[Request]) -> Mask:
         """The hosts whose domain has the free requests for the group at all, which rules most out without a trial."""

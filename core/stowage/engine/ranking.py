@@ -8,6 +8,7 @@ import numpy as np
 from stowage.cluster import Cluster, Floats, Ints, Mask
 from stowage.engine import tiers
 from stowage.filters.base import Request
+from stowage.filters.builtin.spread import soft_constraints
 from stowage.weighers.registry import build_weighers
 
 log = logging.getLogger(__name__)
@@ -72,17 +73,18 @@ class Ranker:
         self._cluster = cluster
         self._weighers = build_weighers(cluster.config)
 
-    def rank(self, request: Request | None, feasible: Mask) -> Ranking:
+    def rank(self, request: Request | None, feasible: Mask, final: bool = False) -> Ranking:
+        """`final` says that the best host will be taken as it is, so kube-scheduler gets no say."""
         cluster, rows = self._cluster, feasible.nonzero()[0]
         if request is None or not len(rows):
             return Ranking(rows, {}, {})
         scores = [tiers.soft_groups(request, cluster, rows), tiers.preferences(request, cluster, rows)]
-        defers = any(
-            each.when_unsatisfiable == "ScheduleAnyway" for each in request.pod.spec.topology_spread_constraints
-        )
+        constraints = soft_constraints(request.pod)
+        defers = bool(constraints) and not final
         weights = {} if defers else self._weigh(request, rows)
         if not defers:
-            scores += [tiers.controller_spread(request, cluster, rows), tiers.total(list(weights.values()))]
+            spread = tiers.constraint_spread if constraints else tiers.controller_spread
+            scores += [spread(request, cluster, rows), tiers.total(list(weights.values()))]
         opinions = {tier: values for tier, values in zip(TIERS, scores, strict=False) if values is not None}
         return Ranking(rows, opinions, weights, defers)
 

@@ -6,6 +6,7 @@ from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Ints, PodQuery
 from stowage.cluster.table import domain_totals
 from stowage.filters.base import Request
+from stowage.filters.builtin.spread import soft_constraints, spread_query
 from stowage.filters.builtin.taints import untolerated
 from stowage.filters.node_affinity import matching
 from stowage.filters.server_group import other_members
@@ -49,6 +50,16 @@ def controller_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats 
     in_zone = domain_totals(counts, cluster.group_domains(keys.AVAILABILITY_ZONE))
     scores: Floats = -(in_zone + counts / (most + 1))[rows]
     return scores
+
+
+def constraint_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
+    """Stands in for kube-scheduler's score of ScheduleAnyway constraints, when it is handed only one host."""
+    scores = []
+    for constraint in soft_constraints(request.pod):
+        domains = cluster.label_domains(constraint.topology_key)
+        counts = domain_totals(cluster.pods.counts(spread_query(constraint, request.info)), domains)
+        scores.append(-np.where(domains != 0, counts, counts.max() + 1)[rows])
+    return total(scores)
 
 
 def total(parts: list[Floats]) -> Floats | None:

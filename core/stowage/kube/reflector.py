@@ -80,6 +80,10 @@ class Reflector(Generic[T]):
         self._relist_waiters: list[asyncio.Future[None]] = []
         self._slice_ends = 0.0
 
+    def age(self) -> float:
+        """Seconds since the API server was last heard from."""
+        return time.monotonic() - self.last_contact
+
     async def run(self) -> None:
         failures = 0
         while True:
@@ -112,15 +116,15 @@ class Reflector(Generic[T]):
         self._version = page.metadata.resource_version
         self.lists += 1
 
-    async def catch_up(self, version: str = "", patience: float = 0.3) -> None:
+    async def catch_up(self, version: str = "") -> None:
         """Return once everything up to `version`, or else up to now, has been reported.
 
-        A quiet watch cannot show that it has missed nothing, so after `patience` seconds this lists again.
+        A quiet watch cannot show that it has missed nothing, so after about as long as a list takes, this lists again.
         """
         if not version and not self.kind.optional:
             body = await self._client.request("GET", self.kind.path(), params={"limit": 1})
             version = msgspec.json.decode(body, type=Page).metadata.resource_version
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + 0.3 + len(self._known) / 5000
         while version.isdigit() and time.monotonic() < deadline:
             if self._version.isdigit() and int(self._version) >= int(version):
                 return

@@ -6,10 +6,12 @@ could be placed, and for `explain` and `simulate`.
 
 from stowage.api.objects import Pod
 from stowage.filters.builtin.fit import NodePorts, NodeResourcesFit
-from stowage.filters.builtin.spread import PodTopologySpread
+from stowage.filters.builtin.spread import PodTopologySpread, soft_constraints
 from stowage.filters.builtin.taints import NodeUnschedulable, TaintToleration
 
 __all__ = ["NodePorts", "NodeResourcesFit", "NodeUnschedulable", "PodTopologySpread", "TaintToleration", "unmodelled"]
+
+NAMES = frozenset(__all__) - {"unmodelled"}
 
 
 def unmodelled(pod: Pod) -> list[str]:
@@ -19,8 +21,6 @@ def unmodelled(pod: Pod) -> list[str]:
         "persistent volumes (their node affinity, zones and attach limits)": pod.volume_claims,
         "dynamic resource claims": spec.resource_claims,
         "scheduling gates": spec.scheduling_gates,
-        "a ScheduleAnyway spread constraint, which ranks nodes": any(
-            each.when_unsatisfiable == "ScheduleAnyway" for each in spec.topology_spread_constraints
-        ),
+        "a ScheduleAnyway spread constraint, which ranks nodes": soft_constraints(pod),
     }
     return [what for what, used in uses.items() if used]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from stowage.api.affinity import Scope
-from stowage.api.objects import SpreadConstraint
+from stowage.api.objects import Pod, SpreadConstraint
 from stowage.api.selectors import EVERYTHING, NOTHING, Selector, SelectorError, compile_selector
-from stowage.cluster import Cluster, Host, Mask, PodQuery
+from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
 from stowage.cluster.table import domain_totals
-from stowage.filters.base import Check, Detail, Filter, Request, RequestError
+from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.builtin.taints import tolerated
 from stowage.filters.node_affinity import admitted
 
@@ -28,26 +28,35 @@ class PodTopologySpread(Filter):
             yield _within_skew(constraint, labelled, request, cluster)
 
 
+def soft_constraints(pod: Pod) -> list[SpreadConstraint]:
+    return [each for each in pod.spec.topology_spread_constraints if each.when_unsatisfiable == "ScheduleAnyway"]
+
+
+def spread_query(constraint: SpreadConstraint, pod: PodInfo) -> PodQuery:
+    selector = _selector(constraint, pod)
+    # kube-scheduler counts no pod for an empty selector here, though the pod itself matches it.
+    counted = NOTHING if selector == EVERYTHING else selector
+    return PodQuery((Scope.only(pod.namespace),), (counted,), skip_terminating=True)
+
+
+def _selector(constraint: SpreadConstraint, pod: PodInfo) -> Selector:
+    try:
+        selector = compile_selector(constraint.label_selector)
+    except SelectorError:
+        return NOTHING
+    return selector.narrowed(Selector.of({k: pod.labels[k] for k in constraint.match_label_keys if k in pod.labels}))
+
+
 def _within_skew(constraint: SpreadConstraint, eligible: Mask, request: Request, cluster: Cluster) -> Check:
     pod, key = request.info, constraint.topology_key
     if constraint.node_affinity_policy != "Ignore":
         eligible = eligible & admitted(cluster, request.node_rules)
     if constraint.node_taints_policy == "Honor":
         eligible = eligible & tolerated(cluster, request.pod.spec.tolerations)
-    try:
-        selector = compile_selector(constraint.label_selector)
-    except SelectorError as error:
-        raise RequestError(f"topology spread constraint: {error}") from None
-    selector = selector.narrowed(
-        Selector.of({k: pod.labels[k] for k in constraint.match_label_keys if k in pod.labels})
-    )
-    # kube-scheduler counts no pod for an empty selector here, though the pod itself matches it.
-    counted = NOTHING if selector == EVERYTHING else selector
-    query = PodQuery((Scope.only(pod.namespace),), (counted,), skip_terminating=True)
     domains = cluster.label_domains(key)
-    totals = domain_totals(cluster.pods.counts(query) * eligible, domains)
+    totals = domain_totals(cluster.pods.counts(spread_query(constraint, pod)) * eligible, domains)
     enough = np.count_nonzero(np.bincount(domains[eligible])) >= (constraint.min_domains or 1)
-    skew = totals + selector.matches(pod.labels) - (totals[eligible].min() if enough else 0)
+    skew = totals + _selector(constraint, pod).matches(pod.labels) - (totals[eligible].min() if enough else 0)
 
     def detail(host: Host) -> Detail:
         if key not in host.labels:

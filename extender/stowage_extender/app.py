@@ -1,0 +1,135 @@
+"""Wiring the extender together, and running it until it is told to stop."""
+
+import asyncio
+import gc
+import ipaddress
+import logging
+import signal
+import socket
+import ssl
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from stowage.cluster import Cluster
+from stowage.config import Config
+from stowage.engine import Engine
+from stowage.engine.holds import open_holds
+from stowage.errors import StowageError
+from stowage.kube import KubeClient, Mirror, connect
+from stowage_extender.binder import Binder
+from stowage_extender.gate import BINDING_SECONDS, Gate
+from stowage_extender.lease import NeighbourLease
+from stowage_extender.metrics import Metrics
+from stowage_extender.nudger import Nudger
+from stowage_extender.routes import health_app, verbs_app
+from stowage_extender.takeover import Takeover
+from stowage_extender.tls import TlsFiles, server_context
+from stowage_extender.verbs import Verbs
+from stowage_extender.volumes import Volumes
+from stowage_extender.waker import Waker
+
+log = logging.getLogger(__name__)
+
+Address = tuple[str, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    listen: Address
+    health_listen: Address
+    kubeconfig: str | None = None
+    context: str | None = None
+    # (namespace, name)
+    lease: tuple[str, str] | None = None
+    lease_holder: str | None = None
+    scheduler_names: tuple[str, ...] = ()
+    tls: TlsFiles | None = None
+    insecure_allow_remote: bool = False
+
+
+class Extender:
+    def __init__(self, client: KubeClient, config: Config, options: Options) -> None:
+        self.metrics = metrics = Metrics()
+        self.cluster = cluster = Cluster(config)
+        engine = Engine(cluster)
+        holder = options.lease_holder or socket.gethostname()
+        self._lease = NeighbourLease(client, *options.lease, holder) if options.lease else None
+        self._mirror = Mirror(client, cluster)
+        self.gate = Gate(self._mirror, self._lease)
+        self._nudger = Nudger(client, metrics)
+        self._volumes = Volumes(engine)
+        self._waker = Waker(engine, self._nudger)
+        self._binder = Binder(client, engine, self.gate, self._volumes, metrics)
+        self._takeover = Takeover(client, cluster, self._mirror, self._nudger, self._volumes, options.scheduler_names)
+        self.verbs = Verbs(engine, self.gate, self._binder, self._volumes, self._waker, metrics)
+        self._publish_gauges()
+
+    async def run(self) -> None:
+        """Any of these failing ends the process: going on without one would break a promise silently."""
+        async with asyncio.TaskGroup() as tasks:
+            for part in (self._mirror, self._nudger, self._waker, self._binder, self._lease):
+                if part is not None:
+                    tasks.create_task(part.run())
+            tasks.create_task(self._takeover.run(self.gate, self._lease is not None, self._stand_down))
+            await self._mirror.wait_synced()
+            log.info("synced %d nodes and %d pods", len(self.cluster.nodes), len(self.cluster.pods))
+            # The indexes are long-lived and free of cycles, and walking them is what makes a collection slow.
+            gc.freeze()
+
+    def _stand_down(self) -> None:
+        self._waker.clear()
+        self._binder.release_volumes(everything=True)
+
+    def _publish_gauges(self) -> None:
+        metrics, cluster = self.metrics, self.cluster
+        metrics.serving.set_function(lambda: not self.gate.problem())
+        metrics.waiting.set_function(self._waker.__len__)
+        metrics.reservations.labels("bind").set_function(lambda: len(cluster.reserved) - len(self._volumes))
+        metrics.reservations.labels("volume").set_function(self._volumes.__len__)
+        metrics.reservations.labels("hold").set_function(lambda: sum(len(hold.slots) for hold in open_holds(cluster)))
+        for kind, reflector in self._mirror.reflectors.items():
+            metrics.watch_age.labels(kind.plural).set_function(reflector.age)
+
+
+async def serve(config: Config, options: Options) -> None:
+    tls = server_context(options.tls) if options.tls else None
+    if not (tls or options.insecure_allow_remote or _is_loopback(options.listen[0])):
+        raise StowageError(
+            f"refusing to listen on {options.listen[0]} without mutual TLS: whoever reaches /bind can bind any pod. "
+            "Give --tls-cert-file, --tls-key-file and --tls-client-ca-file, or else --insecure-allow-remote"
+        )
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with connect(options.kubeconfig, options.context) as client, AsyncExitStack() as stack:
+        extender = Extender(client, config, options)
+        running, stopping = asyncio.create_task(extender.run()), asyncio.create_task(stop.wait())
+        # Cancelled last, so that binds in flight can finish while the servers drain.
+        stack.callback(running.cancel)
+        stack.callback(stopping.cancel)
+        await _listen(stack, health_app(extender.gate, extender.metrics), options.health_listen, None)
+        await _listen(stack, verbs_app(extender.verbs, extender.metrics), options.listen, tls)
+        log.info("listening on %s:%d", *options.listen)
+        await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if running.done():
+            running.result()
+        log.info("stopping")
+
+
+async def _listen(stack: AsyncExitStack, app: web.Application, address: Address, tls: ssl.SSLContext | None) -> None:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=BINDING_SECONDS, keepalive_timeout=3600)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, *address, ssl_context=tls, backlog=1024).start()
+    except OSError as error:
+        raise StowageError(f"cannot listen on {address[0]}:{address[1]}: {error.strerror or error}") from None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

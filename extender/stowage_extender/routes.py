@@ -1,0 +1,75 @@
+"""The two HTTP applications: the verbs, and health and metrics."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from stowage_extender import wire
+from stowage_extender.gate import Gate
+from stowage_extender.metrics import Metrics
+from stowage_extender.verbs import UnavailableError, Verbs
+
+A = TypeVar("A")
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+# Room for 5,000 whole Nodes with their image lists.
+MAX_REQUEST_BYTES = 128 << 20
+
+
+def verbs_app(verbs: Verbs, metrics: Metrics) -> web.Application:
+    def handler(name: str, args_type: type[A], verb: Callable[[A], Awaitable[object]]) -> Handler:
+        decode, observe = msgspec.json.Decoder(args_type).decode, metrics.duration.labels(name).observe
+
+        async def handle(request: web.Request) -> web.Response:
+            started = time.perf_counter()
+            try:
+                if (request.content_length or 0) > MAX_REQUEST_BYTES:
+                    raise web.HTTPRequestEntityTooLarge(MAX_REQUEST_BYTES, request.content_length or 0)
+                args = decode(await request.read())
+            except web.HTTPRequestEntityTooLarge:
+                return _error(413, f"the {name} request is larger than {MAX_REQUEST_BYTES >> 20} MiB")
+            except (msgspec.DecodeError, UnicodeError, RecursionError, web.RequestPayloadError, OSError) as error:
+                return _error(400, f"malformed {name} request: {error}")
+            try:
+                return _json(200, await verb(args))
+            except UnavailableError as error:
+                return _error(503, str(error))
+            finally:
+                observe(time.perf_counter() - started)
+
+        return handle
+
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+    app.router.add_post("/filter", handler("filter", wire.Args, verbs.filter))
+    app.router.add_post("/prioritize", handler("prioritize", wire.Args, verbs.prioritize))
+    app.router.add_post("/bind", handler("bind", wire.BindArgs, verbs.bind))
+    app.router.add_post("/preempt", handler("preempt", wire.PreemptArgs, verbs.preempt))
+    return app
+
+
+def health_app(gate: Gate, metrics: Metrics) -> web.Application:
+    async def healthz(request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(request: web.Request) -> web.Response:
+        problem = gate.readiness_problem()
+        return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
+
+    async def scrape(request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
+    return app
+
+
+def _json(status: int, reply: object) -> web.Response:
+    return web.Response(status=status, body=msgspec.json.encode(reply), content_type="application/json")
+
+
+def _error(status: int, message: str) -> web.Response:
+    return _json(status, {"Error": message})

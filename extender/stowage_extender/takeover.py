@@ -1,0 +1,97 @@
+"""Making sure that no earlier extender can still bind a pod, and that everything it bound has been seen.
+
+Every Binding names the pod's resourceVersion. So annotating each pending pod, which has to be done to wake them
+anyway, also voids whatever the last extender had in flight.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+import msgspec
+
+from stowage.api.kinds import POD
+from stowage.api.objects import Pod
+from stowage.cluster import Cluster
+from stowage.kube import KubeClient, KubeError, Mirror
+from stowage_extender.gate import BINDING_SECONDS, Gate
+from stowage_extender.nudger import Nudger, PodRef
+from stowage_extender.volumes import Volumes
+
+log = logging.getLogger(__name__)
+
+
+class Takeover:
+    def __init__(
+        self,
+        client: KubeClient,
+        cluster: Cluster,
+        mirror: Mirror,
+        nudger: Nudger,
+        volumes: Volumes,
+        scheduler_names: Collection[str],
+    ) -> None:
+        self._client = client
+        self._cluster = cluster
+        self._mirror = mirror
+        self._nudger = nudger
+        self._volumes = volumes
+        self._scheduler_names = scheduler_names
+
+    async def run(self, gate: Gate, shared: bool, stand_down: Callable[[], None]) -> None:
+        """`shared` says that another replica may have been binding since this one's first list."""
+        await self._mirror.wait_synced()
+        while True:
+            term = gate.term
+            if term != gate.served_term:
+                if gate.served_term:
+                    log.info("standing by")
+                    gate.served_term = None
+                    stand_down()
+                if term:
+                    try:
+                        await self._take_over(shared)
+                    except* KubeError as errors:
+                        log.warning("cannot take over yet: %s", errors.exceptions[0])
+                        await asyncio.sleep(0.5)
+                    else:
+                        gate.served_term = term
+                        log.info("serving")
+            if gate.served_term and not shared:
+                return
+            await asyncio.sleep(0.05)
+
+    async def _take_over(self, shared: bool) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for kind, reflector in self._mirror.reflectors.items():
+                if shared and kind is not POD:
+                    tasks.create_task(reflector.catch_up())
+            tasks.create_task(self._fence(shared))
+        self._volumes.rebuild(self._ours(self._cluster.pending.values()))
+
+    async def _fence(self, shared: bool) -> None:
+        deadline = asyncio.get_running_loop().time() + BINDING_SECONDS + 1
+        pending, listed_at = await self._list_pending() if shared else (list(self._cluster.pending.values()), 0)
+        for pod in self._ours(pending):
+            self._nudger.add(PodRef.of(pod))
+        # With too many to annotate in time, the old Bindings have timed out instead.
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                await self._nudger.idle.wait()
+        version = str(max(listed_at, self._nudger.version)) if self._nudger.idle.is_set() else ""
+        await self._mirror.reflectors[POD].catch_up(version)
+
+    async def _list_pending(self) -> tuple[list[Pod], int]:
+        pods = []
+        async for page in self._client.pages(POD.path(), {"fieldSelector": "spec.nodeName=,status.phase=Pending"}):
+            for raw in page.items or ():
+                with suppress(msgspec.ValidationError):
+                    pods.append(msgspec.json.decode(raw, type=Pod))
+        return pods, int(page.metadata.resource_version)
+
+    def _ours(self, pods: Collection[Pod]) -> list[Pod]:
+        names = self._scheduler_names
+        return [
+            pod for pod in pods if not pod.spec.scheduling_gates and (not names or pod.spec.scheduler_name in names)
+        ]

@@ -1,0 +1,145 @@
+"""filter, prioritize, bind and preempt."""
+
+import asyncio
+from collections import OrderedDict
+
+import numpy as np
+
+from stowage.api.objects import Pod
+from stowage.cluster import Ints, Mask
+from stowage.engine import Engine, Ranking, Verdict
+from stowage.engine.engine import UNKNOWN_NODE
+from stowage.errors import StowageError
+from stowage_extender import wire
+from stowage_extender.binder import UNDECIDED, Binder
+from stowage_extender.gate import Gate
+from stowage_extender.metrics import Metrics
+from stowage_extender.nudger import PodRef
+from stowage_extender.settle import Settle
+from stowage_extender.volumes import Volumes
+from stowage_extender.waker import Waker
+
+_TOP_SCORE = 10
+# Pods between filter and bind. One that is pushed out is read from the API server instead.
+_REMEMBERED = 4096
+
+
+class UnavailableError(StowageError):
+    """For the verbs whose reply has no Error field."""
+
+
+class Verbs:
+    def __init__(
+        self, engine: Engine, gate: Gate, binder: Binder, volumes: Volumes, waker: Waker, metrics: Metrics
+    ) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._gate = gate
+        self._binder = binder
+        self._volumes = volumes
+        self._waker = waker
+        self._metrics = metrics
+        self._settle = Settle(metrics)
+        self._filtered: OrderedDict[str, Pod] = OrderedDict()
+        # Scores are normalised over all the hosts that passed, which prioritize no longer sees.
+        self._last_scores: tuple[Pod, dict[str, int]] | None = None
+        self._cluster.listeners.append(self._on_change)
+
+    async def filter(self, args: wire.Args) -> wire.FilterResult:
+        pod, uid, hosts = args.pod, args.pod.metadata.uid, self._cluster.hosts
+        if problem := await self._turn(uid):
+            return wire.FilterResult(error=problem)
+        if self._binder.busy(uid):
+            return wire.FilterResult(error=UNDECIDED)
+        rows = hosts.rows_of(args.names)
+        offered = hosts.mask_of(rows)
+        pinned = uid in self._volumes or self._volumes.unbound(pod)
+        decision = self._engine.decide(pod, offered, final=pinned)
+        self._last_scores = None
+        if not len(decision.ranking.rows):
+            refusal = self._refusal(args, rows, decision.verdict)
+            self._volumes.release(uid)
+            self._waker.refused(pod, offered & hosts.live, len(rows))
+            return refusal
+        self._waker.forget(uid)
+        self._filtered[uid] = pod
+        if len(self._filtered) > _REMEMBERED:
+            self._filtered.popitem(last=False)
+        if pinned:
+            placement = self._volumes.pin(pod, decision)
+            if placement.node is None:
+                return wire.FilterResult(error=placement.reason)
+            return wire.FilterResult.passing(args, [placement.node])
+        scores = self._scores(decision.ranking.best(self._cluster.config.host_subset_size))
+        self._last_scores = pod, scores
+        self._settle.expect(uid)
+        return wire.FilterResult.passing(args, list(scores))
+
+    async def prioritize(self, args: wire.Args) -> list[wire.HostPriority]:
+        if problem := self._gate.problem():
+            raise UnavailableError(problem)
+        last, self._last_scores = self._last_scores, None
+        if last and last[0] == args.pod and all(map(last[1].__contains__, args.names)):
+            scores = last[1]
+            self._settle.expect(args.pod.metadata.uid)
+        else:
+            hosts = self._cluster.hosts
+            scores = self._scores(self._engine.rank(args.pod, hosts.mask_of(hosts.rows_of(args.names))))
+        return [wire.HostPriority(name, scores.get(name, 0)) for name in args.names]
+
+    async def bind(self, args: wire.BindArgs) -> wire.BindResult:
+        ref = PodRef(args.pod_namespace, args.pod_name, args.pod_uid)
+        pod = self._filtered.pop(ref.uid, None)
+        if pod and PodRef.of(pod) != ref:
+            pod = None
+        if problem := await self._gate.wait():
+            return wire.BindResult(problem)
+        return wire.BindResult(await self._binder.bind(ref, args.node, pod, self._settle.arrived))
+
+    async def preempt(self, args: wire.PreemptArgs) -> wire.PreemptResult:
+        """Keep the nodes that would take the pod once their victims are gone."""
+        uid, hosts = args.pod.metadata.uid, self._cluster.hosts
+        if problem := await self._turn(uid):
+            raise UnavailableError(problem)
+        kept = {}
+        for node, victims in args.candidates().items():
+            offered: Mask = hosts.mask_of(hosts.rows_of([node]))
+            if self._engine.check(args.pod, offered, without=[pod.uid for pod in victims.pods or ()]).feasible.any():
+                kept[node] = victims
+            await asyncio.sleep(0)
+        if kept:
+            self._settle.expect(uid)
+        return wire.PreemptResult(kept)
+
+    async def _turn(self, uid: str) -> str:
+        await self._settle.wait(uid)
+        return await self._gate.wait()
+
+    def _scores(self, ranking: Ranking) -> dict[str, int]:
+        """Only the best rank gets the top score, so kube-scheduler's own scores can only break ties."""
+        scores = np.maximum(_TOP_SCORE + 1 - ranking.ranks(), 0).tolist()
+        return dict(zip(map(self._cluster.hosts.names.__getitem__, ranking.rows.tolist()), scores, strict=True))
+
+    def _refusal(self, args: wire.Args, rows: Ints, verdict: Verdict) -> wire.FilterResult:
+        failures = verdict.first_failures()[rows]
+        if not verdict.error:
+            failures[~verdict.candidates[rows]] = -1
+        messages = [*(step.message for step in verdict.steps), UNKNOWN_NODE]
+        for name in {verdict.steps[index].filter for index in np.unique(failures).tolist() if index >= 0}:
+            self._metrics.refusals.labels(name).inc()
+        result = wire.FilterResult.passing(args, [])
+        # Evicting pods is never Stowage's way to satisfy a rule, so every refusal is unresolvable.
+        refused = dict(zip(args.names, map(messages.__getitem__, failures.tolist()), strict=True))
+        result.failed_and_unresolvable_nodes = refused
+        # But a pod whose victims are still terminating would then go and preempt others elsewhere.
+        host = self._cluster.hosts.get(args.pod.status.nominated_node_name)
+        if host and host.name in refused and any(pod.terminating for pod in self._cluster.pods_on(host)):
+            result.failed_nodes = {host.name: refused.pop(host.name)}
+        return result
+
+    def _on_change(self, old: object, new: object) -> None:
+        if isinstance(new, Pod) and new.status.nominated_node_name:
+            if not isinstance(old, Pod) or old.status.nominated_node_name != new.status.nominated_node_name:
+                self._settle.arrived(new.metadata.uid)
+        elif isinstance(old, Pod) and new is None:
+            self._filtered.pop(old.metadata.uid, None)

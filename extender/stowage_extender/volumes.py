@@ -1,0 +1,67 @@
+"""Pods whose volume is made on the chosen node before they are bound.
+
+Such a volume never moves, so a refusal at bind would strand the pod. Its node is reserved from filter onwards.
+"""
+
+import time
+
+from stowage.api import keys
+from stowage.api.objects import Pod
+from stowage.engine import Decision, Engine, Placement
+
+# For a pod whose volumes are all bound, the reservation only has to last until the scheduler's next try.
+_BOUND_SECONDS = 30
+
+
+class Volumes:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        # uid -> when its reservation runs out (monotonic).
+        self._expiry: dict[str, float] = {}
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._expiry and uid in self._cluster.reserved
+
+    def __len__(self) -> int:
+        return len(self._cluster.reserved.intersection(self._expiry))
+
+    def unbound(self, pod: Pod) -> bool:
+        """A claim that has not been seen yet counts as unbound."""
+        claims = (self._cluster.volume_claims.get((pod.metadata.namespace, name)) for name in pod.volume_claims)
+        return any(claim is None or not claim.bound for claim in claims)
+
+    def pin(self, pod: Pod, decision: Decision) -> Placement:
+        """Reserve the best host, or the one that was reserved before if it still passes."""
+        hosts, earlier = self._cluster.hosts, self._cluster.pods.by_uid.get(pod.metadata.uid)
+        if earlier and decision.verdict.feasible[hosts.rows[earlier.node]]:
+            return self._reserve(pod, earlier.node)
+        return self._reserve(pod, hosts.names[decision.ranking.shortlist(1)[0]])
+
+    def rebuild(self, pods: list[Pod]) -> None:
+        """After a restart: the scheduler has left its choice on each claim."""
+        for pod in sorted((pod for pod in pods if pod.spec.volumes), key=self.unbound, reverse=True):
+            claims = (self._cluster.volume_claims.get((pod.metadata.namespace, name)) for name in pod.volume_claims)
+            chosen = sorted((claim for claim in claims if claim), key=lambda claim: claim.bound)
+            node = next(filter(None, (claim.metadata.annotations.get(keys.SELECTED_NODE) for claim in chosen)), None)
+            if node and pod.metadata.uid not in self._cluster.pods.by_uid:
+                self._reserve(pod, node, None if self.unbound(pod) else _BOUND_SECONDS)
+
+    def hand_over(self, uid: str) -> None:
+        """The pod is bound, so its reservation now lasts until the watch shows that."""
+        self._expiry.pop(uid, None)
+
+    def release(self, uid: str) -> None:
+        if self._expiry.pop(uid, None) is not None:
+            self._cluster.release(uid)
+
+    def overdue(self, everything: bool = False) -> list[str]:
+        now = time.monotonic()
+        return [uid for uid, expiry in self._expiry.items() if everything or expiry < now or uid not in self]
+
+    def _reserve(self, pod: Pod, node: str, seconds: float | None = None) -> Placement:
+        placement = self._engine.reserve(pod, node)
+        if placement.node:
+            seconds = seconds or self._cluster.config.volume_timeout_seconds
+            self._expiry[pod.metadata.uid] = time.monotonic() + seconds
+        return placement

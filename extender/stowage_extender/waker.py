@@ -1,0 +1,167 @@
+"""Watching for a chance for the pods that Stowage refused.
+
+kube-scheduler knows nothing of Stowage's resources, and may retry on an event before Stowage has seen it. So refused
+pods are evaluated again whenever the cluster changes, and only those with a new chance are woken.
+"""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stowage.api.objects import Pod
+from stowage.cluster import Mask
+from stowage.engine import Engine, Verdict
+from stowage.filters import builtin
+from stowage_extender.nudger import Nudger, PodRef
+
+_DEBOUNCE_SECONDS = 0.05
+_SLICE_SECONDS = 0.002
+_LONGEST_REST_SECONDS = 0.75
+# For refusals that run out by themselves, and for everything else in case a plug-in's does.
+_TIMED_SECONDS = 0.5
+_SWEEP_SECONDS = 30
+# How long a refused pod may be absent from the watch before it is taken for deleted.
+_UNSEEN_SECONDS = 120
+# kube-scheduler offers every node that passes unless it has found this many.
+_SMALLEST_SAMPLE = 100
+_SAMPLE_ROUNDS = 12
+_SAME_SAMPLES = 6
+
+Bits = NDArray[np.uint8]
+
+
+@dataclass(slots=True)
+class _Waiting:
+    pod: Pod
+    since: float
+    offered: Bits
+    # Hosts that look fit but that the scheduler did not offer. They are no reason to wake the pod.
+    passed_over: Bits
+    error: str
+    # The scheduler offered a host that the model of its filters refuses, so the model alone could miss a chance.
+    model_too_strict: bool
+    timed: bool
+    samples: int = 0
+    same_samples: int = 0
+    woken: bool = False
+
+
+class Waker:
+    def __init__(self, engine: Engine, nudger: Nudger) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._nudger = nudger
+        self._waiting: dict[str, _Waiting] = {}
+        self._changed = asyncio.Event()
+        self._cluster.listeners.append(self._on_change)
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def refused(self, pod: Pod, offered: Mask, offered_count: int) -> None:
+        """Filter left this pod none of the hosts offered."""
+        uid, whole = pod.metadata.uid, self._engine.check(pod)
+        before = self._waiting.get(uid)
+        self._nudger.cancel(uid)
+        entry = self._waiting[uid] = _Waiting(
+            pod,
+            since=time.monotonic(),
+            offered=np.packbits(offered),
+            passed_over=np.packbits(whole.feasible & ~offered),
+            error=_error(whole),
+            model_too_strict=any(
+                (offered & ~step.passes).any() for step in whole.steps if step.filter in builtin.NAMES
+            ),
+            timed=self._timed(whole),
+        )
+        if offered_count >= _SMALLEST_SAMPLE and entry.passed_over.any():
+            self._resample(entry, before, offered_count)
+
+    def forget(self, uid: str) -> None:
+        self._waiting.pop(uid, None)
+        self._nudger.cancel(uid)
+
+    def clear(self) -> None:
+        self._waiting.clear()
+        self._nudger.clear()
+
+    async def run(self) -> None:
+        swept = time.monotonic()
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TIMED_SECONDS):
+                    await self._changed.wait()
+                    await asyncio.sleep(_DEBOUNCE_SECONDS)
+            started = time.monotonic()
+            everything = self._changed.is_set() or started - swept > _SWEEP_SECONDS
+            self._changed.clear()
+            if everything:
+                swept = started
+            await self._review([entry for entry in self._waiting.values() if everything or entry.timed])
+            # Leave most of the time to the scheduler's calls.
+            await asyncio.sleep(min(3 * (time.monotonic() - started), _LONGEST_REST_SECONDS))
+
+    def _resample(self, entry: _Waiting, before: _Waiting | None, offered_count: int) -> None:
+        """The scheduler may have stopped at a sample that missed the good hosts: have it draw others.
+
+        It may also have refused them for something that is not modelled, so the tries are bounded.
+        """
+        if before and np.array_equal(before.passed_over, entry.passed_over):
+            entry.samples = before.samples + 1
+            entry.same_samples = before.same_samples + 1 if np.array_equal(before.offered, entry.offered) else 0
+        rounds = entry.samples * offered_count / np.count_nonzero(self._cluster.hosts.live)
+        if rounds < _SAMPLE_ROUNDS and entry.same_samples < _SAME_SAMPLES:
+            # The sample rotates with every cycle, so pods that retry in step would each see the same one for ever.
+            self._wake(entry, random.uniform(0, 0.02))
+
+    async def _review(self, entries: list[_Waiting]) -> None:
+        slice_ends = time.monotonic() + _SLICE_SECONDS
+        for entry in entries:
+            uid = entry.pod.metadata.uid
+            if self._waiting.get(uid) is not entry:
+                continue
+            if uid not in self._cluster.pending and time.monotonic() - entry.since > _UNSEEN_SECONDS:
+                self.forget(uid)
+            elif not entry.woken and self._has_news(entry):
+                entry.samples = entry.same_samples = 0
+                self._wake(entry)
+            if time.monotonic() > slice_ends:
+                await asyncio.sleep(0)
+                slice_ends = time.monotonic() + _SLICE_SECONDS
+
+    def _has_news(self, entry: _Waiting) -> bool:
+        verdict = self._engine.check(entry.pod)
+        passed_over = self._unpacked(entry.passed_over)
+        entry.passed_over = np.packbits(passed_over & verdict.feasible)
+        entry.timed = self._timed(verdict)
+        # A pod should not go on saying that its group is missing once it is there.
+        if _error(verdict) != entry.error or (verdict.feasible & ~passed_over).any():
+            return True
+        return entry.model_too_strict and bool(
+            self._engine.check(entry.pod, self._unpacked(entry.offered)).feasible.any()
+        )
+
+    def _wake(self, entry: _Waiting, delay: float = 0) -> None:
+        entry.woken = True
+        self._nudger.add(PodRef.of(entry.pod), delay)
+
+    def _timed(self, verdict: Verdict) -> bool:
+        return bool(self._cluster.pods.holders) or any(step.filter == "RetryFilter" for step in verdict.steps)
+
+    def _unpacked(self, bits: Bits) -> Mask:
+        return np.unpackbits(bits, count=self._cluster.hosts.size).astype(np.bool_)
+
+    def _on_change(self, old: object, new: object) -> None:
+        if isinstance(old, Pod) and new is None:
+            self.forget(old.metadata.uid)
+        if self._waiting:
+            self._changed.set()
+
+
+def _error(verdict: Verdict) -> str:
+    return verdict.error.message if verdict.error else ""
