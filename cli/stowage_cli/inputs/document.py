@@ -146,6 +146,7 @@ class Document:
                 stack.append((path, 0 if isinstance(event, yaml.SequenceStartEvent) else None))
             elif isinstance(event, yaml.ScalarEvent) and _is_plain(event):
                 outline.spellings[path] = event.value
+        self.events = tuple  # They take far more memory than the outline.
         return outline
 
     @staticmethod

@@ -63,12 +63,17 @@ def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", li
     """
     with no_garbage_collection():
         loader = _Loader(namespace, live)
-        for source in find_sources(paths):
+        sources, empty = find_sources(paths), True
+        for source in sources:
             try:
                 for found in read_manifests(source):
+                    empty = False
                     loader.add(found)
             except InputError as error:
                 loader.errors.append(str(error))
+        if sources and empty and not loader.errors:
+            # As when the `helm template` or `kubectl get` before the pipe has failed.
+            raise InputError(Location(sources[0].name), "the input holds no objects", "Check what wrote it.")
         return loader.finish()
 
 

@@ -4,6 +4,7 @@ import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from stowage.config.settings import KNOWN_NAMES
@@ -43,7 +44,7 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
     """A file named outright must hold objects or a configuration. A folder may hold anything besides."""
     with source.open() as stream:
         head = stream.read(_CONFIG_BYTES)
-        text = head.decode(encoding_of(head), errors="replace").removeprefix("\ufeff")
+        text = _lenient_text(head)
         small = len(head) < _CONFIG_BYTES
         if small and (source.name.lower().endswith(".conf") or _starts_like_ini(text)):
             yield ConfigText(Location(source.name), text)
@@ -67,6 +68,12 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
         yield Stray(first_stray.location)
 
 
+def read_config(path: Path) -> ConfigText:
+    """A file that is given as the configuration, whatever it looks like."""
+    with Source(path).open() as stream:
+        return ConfigText(Location(str(path)), _lenient_text(stream.read(_CONFIG_BYTES)))
+
+
 @contextmanager
 def no_garbage_collection() -> Iterator[None]:
     """Reading makes millions of objects and no cycles, and the collector's passes would double its time."""
@@ -81,6 +88,11 @@ def no_garbage_collection() -> Iterator[None]:
 
 def _documents(stream: IO[bytes], name: str, head: bytes = b"") -> Iterator[Document]:
     return flatten(JsonStream(Text(stream, name, head)))
+
+
+def _lenient_text(data: bytes) -> str:
+    # A nova.conf may have a comment or a password in any encoding.
+    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
 
 
 def _starts_like_ini(text: str) -> bool:

@@ -1,0 +1,77 @@
+"""`stowage import openstack`."""
+
+import json
+import sys
+from collections import Counter
+
+import click
+
+from stowage.logs import printable
+from stowage_cli.inputs.schema import DNS_LABEL_FIX
+from stowage_cli.openstack.importer import as_yaml, import_openstack
+from stowage_cli.validate.render import counted
+from stowage_cli.validate.syntax import is_dns_label
+
+
+def _namespace(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not is_dns_label(name):
+        raise click.BadParameter(f"{name!r} is not a namespace's name. {DNS_LABEL_FIX}")
+    return name
+
+
+def _projects(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    projects: dict[str, str] = {}
+    for pair in pairs:
+        project, _, namespace = pair.rpartition("=")
+        if not project:
+            raise click.BadParameter(f"{pair!r} is not ID=NAMESPACE")
+        _namespace(ctx, param, namespace)
+        if projects.setdefault(project, namespace) != namespace:
+            raise click.BadParameter(f"{project!r} is given two namespaces")
+    return projects
+
+
+@click.group("import")
+def command() -> None:
+    """Turn another system's resources into Stowage's."""
+
+
+@command.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option(
+    "-n", "--namespace", callback=_namespace, help="For server groups. Default: whichever kubectl applies to."
+)
+@click.option(
+    "--project",
+    "projects",
+    multiple=True,
+    callback=_projects,
+    metavar="ID=NAMESPACE",
+    help="The namespace that stands for a project, in server groups and filter_tenant_id. May be repeated.",
+)
+@click.option("-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True)
+def openstack(paths: tuple[str, ...], namespace: str | None, projects: dict[str, str], output: str) -> None:
+    """Print HostAggregates, Flavors and ServerGroups made from the OpenStack client's output.
+
+    Each PATH is a file, a folder or - for standard input, and holds what these print:
+
+    \b
+      openstack aggregate list --long -f json
+      openstack flavor list --all --long -f json
+      openstack server group list --all-projects --long -f json
+      openstack aggregate|flavor|server group show NAME -f json
+
+    What does not carry over is reported on standard error. Exit status 1 means that an object was left out.
+    """
+    imported = import_openstack(paths, namespace, projects)
+    if output == "json":
+        click.echo(json.dumps({"apiVersion": "v1", "kind": "List", "items": imported.resources}, indent=2))
+    else:
+        click.echo(as_yaml(imported.resources), nl=False)
+    for level, messages in (("warning", imported.warnings), ("error", imported.errors)):
+        for message in messages:
+            click.echo(f"{level}: {printable(message)}", err=True)
+    kinds = Counter(resource["kind"] for resource in imported.resources)
+    made = ", ".join(counted(count, kind) for kind, count in sorted(kinds.items())) or "nothing"
+    click.echo(f"Imported {made}" + (f"; left out {len(imported.errors)}." if imported.errors else "."), err=True)
+    sys.exit(1 if imported.errors else 0)

@@ -1,0 +1,1 @@
+"""Turns what the OpenStack client prints into Stowage's resources."""

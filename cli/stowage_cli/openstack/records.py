@@ -1,0 +1,158 @@
+"""Reads the OpenStack client's output, in the shapes that its releases have printed.
+
+`list` names its columns like "Availability Zone" and `show` like "availability_zone". Recent releases print
+properties and hosts as JSON; older ones print the table's text, such as "a='1', b='2'".
+"""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from stowage_cli.inputs.document import Document, Location
+from stowage_cli.inputs.problems import show
+from stowage_cli.inputs.scalars import key_text
+
+AGGREGATE, FLAVOR, SERVER_GROUP = "aggregate", "flavor", "server group"
+# As Nova's REST API wraps them.
+_WRAPPERS = {"aggregate", "aggregates", "flavor", "flavors", "server_group", "server_groups"}
+_SYNONYMS = {
+    "metadata": "properties",
+    "extra_specs": "properties",
+    "member_ids": "members",
+    "policies": "policy",
+    "is_disabled": "disabled",
+}
+# Servers, volumes and compute services have a zone too.
+_NOT_IN_AGGREGATES = {"status", "host", "networks", "size", "state"}
+_PAIR = re.compile(r"([^=]+)=(?:'(.*?)')?(?:, (?=[^=',]+=(?:'|, |$))|$)", re.DOTALL)
+
+
+class RecordError(Exception):
+    """This record cannot be imported."""
+
+
+@dataclass
+class Record:
+    """One OpenStack object. `kind` is empty if it is of no kind that can be imported."""
+
+    kind: str
+    location: Location
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    def text(self, key: str) -> str:
+        value = self.fields.get(key)
+        if isinstance(value, dict | list):
+            raise RecordError(f"{key} should be text, and is {show(value)}")
+        return _text(value)
+
+    def number(self, key: str) -> int:
+        """Missing is 0. So is "", which is how Nova writes no swap."""
+        text = self.text(key).strip() or "0"
+        if not re.fullmatch(r"[0-9]{1,15}", text):
+            raise RecordError(f"{key} should be a whole number, and is {show(text)}")
+        return int(text)
+
+    def names(self, key: str) -> list[str]:
+        value = _unprinted(self.fields.get(key))
+        items = re.split(r"[,\n]", value) if isinstance(value, str) else value or []
+        if not isinstance(items, list) or any(isinstance(item, dict | list) for item in items):
+            raise RecordError(f"{key} should be a list of names, and is {show(value)}")
+        return [name for item in items if (name := _text(item).strip())]
+
+    def pairs(self, key: str) -> dict[str, str]:
+        value = _unprinted(self.fields.get(key))
+        if isinstance(value, str):
+            value = _formatted_pairs(key, value)
+        if not isinstance(value or {}, dict) or any(isinstance(each, dict | list) for each in (value or {}).values()):
+            raise RecordError(f"{key} should be pairs of a key and a value, and is {show(value)}")
+        return {_text(name): _text(each) for name, each in (value or {}).items()}
+
+    @property
+    def name(self) -> str:
+        return _text(self.fields.get("name"))
+
+    @property
+    def id(self) -> str:
+        return _text(self.fields.get("id"))
+
+    def __str__(self) -> str:
+        return f"{self.kind or 'record'} {show(self.name)}" if self.name else self.kind or "record"
+
+
+def read_records(documents: Iterable[Document]) -> list[Record]:
+    """Where `list` and `show` describe one object, the result has the fields of both."""
+    records: dict[tuple[str, str, str | int], Record] = {}
+    for number, record in enumerate(_records(documents)):
+        identity = (record.kind, record.name, record.id if record.kind else number)
+        merged = records.setdefault(identity, record).fields
+        merged.update({key: value for key, value in record.fields.items() if value is not None or key not in merged})
+    return list(records.values())
+
+
+def _records(documents: Iterable[Document]) -> Iterator[Record]:
+    rows: dict[str, Any] = {}
+    start = Location("")
+    for document in documents:
+        body = document.body
+        is_row = isinstance(body, dict) and body.keys() == {"Field", "Value"}
+        if rows and (not is_row or str(body["Field"]) in rows or document.location.file != start.file):
+            yield _record(rows, start)
+            rows = {}
+        if is_row:
+            # The oldest clients print `show` as the rows of its table.
+            start = start if rows else document.location
+            rows[str(body["Field"])] = body["Value"]
+        elif isinstance(body, dict) and (wrapper := next(iter(_WRAPPERS & body.keys()), None)) and "id" not in body:
+            inner = body[wrapper]
+            for index, each in enumerate(inner if isinstance(inner, list) else [inner]):
+                yield _record(each, document.locate((wrapper, index)))
+        else:
+            yield _record(body, document.location)
+    if rows:
+        yield _record(rows, start)
+
+
+def _record(body: Any, location: Location) -> Record:
+    if not isinstance(body, dict):
+        return Record("", location)
+    fields: dict[str, Any] = {}
+    for column, value in body.items():
+        key = column.rpartition(":")[2].strip().lower().replace(" ", "_")
+        key = _SYNONYMS.get(key, key)
+        fields[key] = fields.get(key) or value
+    if "policy" in fields:
+        kind = SERVER_GROUP
+    elif "vcpus" in fields and "ram" in fields:
+        kind = FLAVOR
+    else:
+        kind = AGGREGATE if fields.keys() & {"availability_zone", "hosts"} else ""
+    unusable = "name" not in fields or not _NOT_IN_AGGREGATES.isdisjoint(fields)
+    return Record("" if unusable else kind, location, fields)
+
+
+def _text(value: Any) -> str:
+    # Half a surrogate pair is legal in JSON and nowhere else.
+    return "" if value is None else key_text(value).encode(errors="replace").decode()
+
+
+def _unprinted(value: Any) -> Any:
+    """Some releases print a list or a map as Python does: "[u'compute01']"."""
+    if isinstance(value, str) and value.startswith(("[", "{")) and len(value) < 2**20:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            parsed = ast.literal_eval(value)
+            members = [*parsed, *parsed.values()] if isinstance(parsed, dict) else parsed
+            if isinstance(members, list) and all(isinstance(each, str | int | float | None) for each in members):
+                return parsed
+    return value
+
+
+def _formatted_pairs(key: str, text: str) -> dict[str, str]:
+    pairs, position = {}, 0
+    while position < len(text):
+        if (match := _PAIR.match(text, position)) is None:
+            raise RecordError(f"{key} should be like a='1', b='2', and is {show(text)}")
+        pairs[match[1].strip()], position = match[2] or "", match.end()
+    return pairs

@@ -1,0 +1,143 @@
+"""The checks that need every file read first: what objects name, and what they ask of one another."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from stowage.api import keys
+from stowage.api.objects import Object, Pod
+from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
+from stowage.cluster import Cluster, Group, PodInfo
+from stowage.config import KEYS, Config
+from stowage.errors import StowageError
+from stowage.filters.request import Request
+from stowage_cli.inputs.catalog import KINDS
+from stowage_cli.inputs.document import Document, format_path
+from stowage_cli.inputs.problems import Field, Problem, nearest, show
+from stowage_cli.scheduler_config import OPT_IN_RESOURCE
+from stowage_cli.validate.extra_specs import SpecChecker
+from stowage_cli.validate.own_keys import REQUEST_KEYS
+from stowage_cli.validate.rollout import check_rollout
+from stowage_cli.validate.syntax import Problems
+
+_CODES = {"ServerGroup": "unknown-group", "HostAggregate": "unknown-aggregate", "Flavor": "unknown-flavor"}
+_METADATA_KEYS = [
+    *(key for key in KEYS if key.endswith(("_ratio", "_multiplier", "_per_host"))),
+    *("size_from", "availability_zone"),
+]
+
+
+class References:
+    def __init__(
+        self,
+        cluster: Cluster,
+        config: Config | None,
+        defined: Collection[tuple[str, str, str]],
+        schedulers: Collection[str],
+    ) -> None:
+        """`defined` holds the kind, namespace and name of each object among the files, valid or not."""
+        self._cluster = cluster
+        self._configured = config is not None
+        self._schedulers = schedulers
+        self._names: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for kind, namespace, name in defined:
+            self._names[kind, namespace].add(name)
+        self._has_nodes = ("Node", "") in self._names
+        self._zones = {host.zone for host in cluster.hosts} | {each.zone for each in cluster.aggregates.values()} - {""}
+        self._specs = SpecChecker(config, [*cluster.flavors.values(), *cluster.image_profiles.values()])
+
+    def check(self, document: Document, decoded: Object) -> Problems:
+        spec = Field(document.body).at("spec")
+        if isinstance(decoded, Pod):
+            yield from self._pod(document, decoded)
+        elif isinstance(decoded, Flavor):
+            yield from self._specs.check_flavor(decoded)
+        elif isinstance(decoded, ImageProfile):
+            yield from self._specs.check_image_profile(decoded)
+        elif isinstance(decoded, HostAggregate):
+            yield from self._aggregate(spec, decoded)
+        elif isinstance(decoded, ServerGroup) and self._cluster.nodes:
+            key = decoded.spec.topology_key
+            if all(host.domain(key) is None for host in self._cluster.hosts):
+                near = nearest(key, {label for host in self._cluster.hosts for label in host.labels})
+                fix = f"Write {near}." if near else "Label the nodes, or choose a label that they have."
+                yield spec.at("topologyKey").warning("matches-nothing", f"no node has the label {key}", fix)
+
+    def _pod(self, document: Document, pod: Pod) -> Problems:
+        root = Field(document.body)
+        source, meta = root.at(*KINDS[document.kind].pod_path or ()), pod.metadata
+        annotations = source.at("metadata", "annotations")
+        asked = [key for key, section in REQUEST_KEYS.items() if source.at("metadata", section, key).given]
+        groups = self._cluster.groups_of(PodInfo.of(pod, {})) if self._cluster.groups else []
+        if document.kind == "DaemonSet":
+            for key in sorted(set(asked) - {keys.SERVER_GROUP, keys.AGGREGATE}):
+                yield annotations.at(key).warning("ignored-key", "DaemonSets are exempt", "Use nodeSelector instead.")
+            return
+        yield from self._defined(source.at("metadata", "labels", keys.SERVER_GROUP), "ServerGroup", meta.namespace)
+        yield from self._defined(annotations.at(keys.FLAVOR), "Flavor")
+        yield from self._defined(annotations.at(keys.AGGREGATE), "HostAggregate")
+        zone = annotations.at(keys.AVAILABILITY_ZONE)
+        if self._cluster.nodes and zone.text.strip() and zone.text.strip() not in self._zones:
+            near = nearest(zone.text, self._zones, cutoff=0.6)
+            fix = f"Write {near}." if near else "Give a HostAggregate that availabilityZone."
+            yield zone.error("unknown-zone", f"no node or aggregate is in the zone {show(zone.value)}", fix)
+        if asked or groups:
+            yield from self._scheduler(source.at("spec"), pod, asked, groups)
+            yield from self._specs.check_pod(pod, annotations)
+            if self._configured:
+                yield from self._filters(source, pod)
+        if document.kind == "Deployment":
+            yield from check_rollout(root.at("spec"), pod, groups, self._cluster)
+
+    def _defined(self, reference: Field, kind: str, namespace: str = "") -> Problems:
+        name, names = reference.text.strip(), self._names.get((kind, namespace), set())
+        if not isinstance(reference.value, str) or name in names or not (name or kind == "ServerGroup"):
+            return
+        where = f" in namespace {namespace}" if namespace else ""
+        message = f"there is no {kind} {show(name)}{where} among these files, and without it the pod stays Pending"
+        fix = "Create it, or validate its file alongside."
+        elsewhere = [other for (each, other), held in self._names.items() if each == kind and name in held]
+        if elsewhere:
+            fix = f"A pod joins only groups of its own namespace: move the one in {elsewhere[0]}, or add another."
+        elif near := nearest(name, names):
+            fix = f"Write {near}, or create it."
+        # Files that hold others of the kind, or the nodes themselves, are taken to tell the whole story.
+        certain = bool(names or elsewhere) or self._has_nodes
+        yield Problem(reference.path, _CODES[kind], message, fix, "error" if certain else "warning")
+
+    def _scheduler(self, spec: Field, pod: Pod, asked: list[str], groups: list[Group]) -> Problems:
+        resources = [each.resources for each in pod.spec.containers + pod.spec.init_containers if each.resources]
+        opted_in = any(OPT_IN_RESOURCE in {**(each.limits or {}), **(each.requests or {})} for each in resources)
+        scheduler = pod.spec.scheduler_name or "default-scheduler"
+        if scheduler in self._schedulers or pod.spec.node_name or opted_in:
+            return
+        what = asked[0] if asked else f"its ServerGroup {groups[0].name}"
+        fix = (
+            f"Set schedulerName: {next(iter(self._schedulers))} in {format_path(spec.path)}. "
+            f"If Stowage is attached to that scheduler, pass --scheduler-name {scheduler}."
+        )
+        yield spec.at("schedulerName").warning("wrong-scheduler", f"{scheduler} would place it, ignoring {what}", fix)
+
+    def _filters(self, source: Field, pod: Pod) -> Iterator[Problem]:
+        with suppress(StowageError):
+            if reason := self._specs.missing_filter(Request.of(pod, self._cluster)):
+                yield source.at("metadata").error("disabled-filter", reason, "Add the filter to enabled_filters.")
+
+    def _aggregate(self, spec: Field, aggregate: HostAggregate) -> Problems:
+        for key, entry in spec.at("metadata").entries():
+            if key not in _METADATA_KEYS and (near := nearest(key, _METADATA_KEYS, cutoff=0.93)):
+                yield entry.warning("unknown-key", "Stowage takes this for plain metadata", f"Write {near}.")
+        nodes = self._names.get(("Node", ""), set())
+        missing = [host for host in spec.at("hosts").each() if nodes and host.text not in nodes]
+        if missing:
+            others = f", nor are {len(missing) - 1} more" if len(missing) > 1 else ""
+            near = nearest(missing[0].text, nodes - set(aggregate.spec.hosts))
+            fix = f"Write {near}, if that is the one." if near else "Use the node's name as kubectl shows it."
+            yield missing[0].warning("unknown-host", f"{show(missing[0].value)} is not among the nodes{others}", fix)
+        own = self._cluster.aggregates[aggregate.metadata.name]
+        for other in self._cluster.aggregates.values() if own.zone else ():
+            if other.zone not in ("", own.zone) and other.seniority < own.seniority:
+                hosts, others_hosts = (each.hosts | self._cluster.members(each.name) for each in (own, other))
+                if shared := hosts & others_hosts:
+                    message = f"{min(shared)} is in zone {other.zone} too, by HostAggregate {other.name}"
+                    yield spec.at("availabilityZone").warning("zone-conflict", message, "Keep a host in one zone.")

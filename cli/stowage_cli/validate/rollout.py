@@ -1,0 +1,89 @@
+"""The rolling update that never ends: each new pod waits for an old one's place, and no old one may leave first."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stowage.api import keys
+from stowage.api.affinity import node_rules, pod_rules
+from stowage.api.objects import Pod
+from stowage.cluster import Cluster, Group, Host
+from stowage.filters.builtin.taints import untolerated
+from stowage_cli.inputs.problems import Field
+from stowage_cli.inputs.workloads import TEMPLATE_HASH
+from stowage_cli.validate.affinity import REQUIRED
+from stowage_cli.validate.syntax import Problems
+
+
+class _Rule(NamedTuple):
+    name: str
+    topology_key: str
+    per_domain: int
+    native: bool
+
+
+def check_rollout(spec: Field, pod: Pod, groups: list[Group], cluster: Cluster) -> Problems:
+    """`spec` is a Deployment's, and `pod` one of its pods."""
+    replicas = spec.at("replicas").number
+    replicas = 1 if replicas is None else replicas
+    if replicas == 0 or spec.at("strategy", "type").text == "Recreate" or _may_lose_a_pod(spec, replicas):
+        return
+    hosts = [host for host in cluster.hosts if _is_open_to(host, pod)]
+    for rule in _rules_between_revisions(spec, pod, groups):
+        key = rule.topology_key
+        domains = {(host.labels.get(key) if rule.native else None) or host.domain(key) for host in hosts} - {None}
+        if replicas < (len(domains) * rule.per_domain if domains else max(2, rule.per_domain)):
+            continue
+        places = "hosts" if key == keys.HOSTNAME else f"values of {key}"
+        when = f"all {len(domains)} {places} are full" if domains else f"if the replicas fill all {places}"
+        message = (
+            f"a rolling update will deadlock{':' if domains else ''} {when}"
+            f"{', and' if domains else ':'} {rule.name} keeps a new pod out until an old one leaves, "
+            f"which with maxUnavailable at 0 of {replicas} it never does"
+        )
+        fix = (
+            f"Add matchLabelKeys: [{TEMPLATE_HASH}] to {'the term' if rule.native else 'the ServerGroup'}, "
+            "or set strategy.rollingUpdate to {maxSurge: 0, maxUnavailable: 1}."
+        )
+        where = spec.at("strategy") if spec.at("strategy").given else spec.at("replicas")
+        yield where.warning("rollout-deadlock", message, fix)
+
+
+def _may_lose_a_pod(spec: Field, replicas: int) -> bool:
+    """As the Deployment controller reckons: surge rounds up, unavailability down, and both at 0 allow one."""
+
+    def hundredths(name: str) -> int:
+        amount = spec.at("strategy", "rollingUpdate", name)
+        if amount.number is not None:
+            return 100 * amount.number
+        percent = amount.text.removesuffix("%")
+        return replicas * (int(percent) if percent.isdecimal() and len(percent) < 10 else 25)
+
+    return hundredths("maxUnavailable") >= 100 or hundredths("maxSurge") == 0
+
+
+def _rules_between_revisions(spec: Field, pod: Pod, groups: list[Group]) -> Iterator[_Rule]:
+    meta = pod.metadata
+    for group in groups:
+        one_member = group.spec.member_key in meta.labels
+        if group.spec.policy == "anti-affinity" and TEMPLATE_HASH not in group.spec.match_label_keys and not one_member:
+            yield _Rule(f"ServerGroup {group.name}", group.spec.topology_key, group.spec.max_per_domain, False)
+    rules = pod_rules(pod.spec, meta.namespace)
+    written = list(spec.at("template", "spec", "affinity", "podAntiAffinity", REQUIRED).each())
+    for term, source in zip(rules.anti_affinity, written, strict=False) if not rules.error else ():
+        by_revision = any(key.text == TEMPLATE_HASH for key in source.at("matchLabelKeys").each())
+        in_scope = term.scope.matches(meta.namespace, {keys.NAMESPACE_NAME: meta.namespace})
+        if in_scope and term.selector.matches(meta.labels) and not by_revision:
+            yield _Rule("its podAntiAffinity", term.topology_key, 1, True)
+
+
+def _is_open_to(host: Host, pod: Pod) -> bool:
+    zone, aggregate = (
+        pod.metadata.annotations.get(key, "").strip() for key in (keys.AVAILABILITY_ZONE, keys.AGGREGATE)
+    )
+    return (
+        not host.cordoned
+        and not untolerated(host, pod.spec.tolerations, ("NoSchedule", "NoExecute"))
+        and node_rules(pod.spec).admit(host.name, host.labels)
+        and zone in ("", host.zone)
+        and (not aggregate or any(each.name == aggregate for each in host.aggregates))
+    )

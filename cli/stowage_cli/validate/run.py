@@ -1,0 +1,150 @@
+"""Runs every check on every object. One bad object or file stops no other."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from stowage.api import kinds
+from stowage.api.objects import Object, Pod
+from stowage.cluster import Cluster
+from stowage.config import Config
+from stowage.errors import StowageError
+from stowage_cli.inputs.catalog import KINDS, is_known, misnamed, schema_of
+from stowage_cli.inputs.decode import convert
+from stowage_cli.inputs.defaults import registered_node
+from stowage_cli.inputs.document import Document, InputError, Location, dig
+from stowage_cli.inputs.manifest_types import RawNode
+from stowage_cli.inputs.problems import Problem
+from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_config, read_manifests
+from stowage_cli.inputs.schema import check_schema, without_echoes
+from stowage_cli.inputs.sources import find_sources
+from stowage_cli.validate.configuration import check_configuration
+from stowage_cli.validate.findings import Finding, Report
+from stowage_cli.validate.own_keys import check_own_keys
+from stowage_cli.validate.references import References
+from stowage_cli.validate.refusals import check_refusals
+
+_RULE_TYPES = {kind.name: kind.type for kind in kinds.RULES}
+
+
+def validate(
+    paths: Iterable[str],
+    *,
+    config_file: Path | None = None,
+    namespace: str = "default",
+    schedulers: Sequence[str] = ("stowage",),
+) -> Report:
+    sources = find_sources(paths)
+    validator = Validator(namespace, schedulers)
+    report = validator.report
+    order = [source.name for source in sources]
+    if config_file is not None and not any(
+        each.path and each.path.resolve() == config_file.resolve() for each in sources
+    ):
+        order.insert(0, str(config_file))
+    with no_garbage_collection():
+        if config_file is not None:
+            validator.add_configuration(read_config(config_file), chosen=True)
+        for source in sources:
+            try:
+                for found in read_manifests(source):
+                    validator.add(found)
+            except InputError as error:
+                report.findings.append(Finding.unreadable(error))
+        validator.finish()
+    if not (report.objects or report.configurations or report.skipped or report.findings):
+        raise StowageError("the input holds no objects and no configuration")
+    report.files = len(order)
+    position = {name: index for index, name in enumerate(order)}
+    report.findings = sorted(dict.fromkeys(report.findings), key=lambda each: (position.get(each.file, 0), each.line))
+    return report
+
+
+class Validator:
+    def __init__(self, namespace: str = "default", schedulers: Sequence[str] = ("stowage",)) -> None:
+        self.report = Report()
+        self._namespace = namespace
+        self._schedulers = schedulers
+        self._defined: dict[tuple[str, str, str], Location] = {}
+        self._configs: dict[str, Config | None] = {}
+        self._chosen_config: str | None = None
+        self._cluster_objects: list[Object] = []
+        # Each with its typed form, which for a workload is one of its pods.
+        self._later: list[tuple[Document, Object]] = []
+
+    def add(self, found: Document | ConfigText | Stray) -> None:
+        if isinstance(found, ConfigText):
+            self.add_configuration(found)
+        elif isinstance(found, Stray):
+            message, fix = "this is no Kubernetes object, and kubectl would stop at it", "Remove it, or add its kind."
+            file, line = found.location
+            self.report.findings.append(Finding(file, line or 1, "warning", "not-an-object", message, fix))
+        elif is_known(found):
+            self.report.objects += 1
+            self._object(found)
+        elif problem := misnamed(found):
+            self.report.objects += 1
+            self._report(found, [problem])
+        else:
+            self.report.skipped += 1
+
+    def add_configuration(self, found: ConfigText, chosen: bool = False) -> None:
+        if found.text == self._chosen_config:
+            return
+        self._configs[found.text], findings = check_configuration(found)
+        self._chosen_config = found.text if chosen else self._chosen_config
+        self.report.configurations += 1
+        self.report.findings += findings
+
+    def finish(self) -> Report:
+        texts = list(self._configs) if self._chosen_config is None else [self._chosen_config]
+        config = self._configs[texts[0]] if len(texts) == 1 else None
+        cluster = Cluster(config)
+        for each in self._cluster_objects:
+            with suppress(StowageError):  # A bad quantity, which has its finding.
+                cluster.apply(each)
+        references = References(cluster, config, self._defined, self._schedulers)
+        for document, decoded in self._later:
+            with suppress(StowageError):
+                self._report(document, references.check(document, decoded))
+        return self.report
+
+    def _object(self, document: Document) -> None:
+        problems = check_schema(document, schema_of(document.kind))
+        sound = not problems
+        problems += [*check_refusals(document), *check_own_keys(document)]
+        namespace = (document.namespace or self._namespace) if KINDS[document.kind].namespaced else ""
+        if dig(document.body, "metadata", "name"):
+            key = (document.kind, namespace, document.name)
+            if key in self._defined:
+                message = f"it is also defined at {self._defined[key]}, and the later one wins"
+                problems.append(Problem(("metadata", "name"), "duplicate-object", message, "Rename one.", "warning"))
+            self._defined[key] = document.location
+        for path in () if document.stored else document.repeated_keys:
+            message = "the key is repeated, and only the last value counts"
+            problems.append(Problem(path, "duplicate-key", message, "Merge them, or add a missing ---.", "warning"))
+        self._report(document, without_echoes(problems))
+        with suppress(msgspec.ValidationError):  # The schema has said why.
+            self._keep(document, namespace, sound)
+
+    def _keep(self, document: Document, namespace: str, sound: bool) -> None:
+        pod_path = KINDS[document.kind].pod_path
+        if document.kind == "Node":
+            self._cluster_objects.append(registered_node(convert(document.body, RawNode)))
+        elif document.kind in _RULE_TYPES and sound:
+            decoded = convert(document.body, _RULE_TYPES[document.kind], custom=True)
+            decoded.metadata.namespace = namespace
+            self._cluster_objects.append(decoded)
+            self._later.append((document, decoded))
+        elif pod_path is not None:
+            pod = convert(dig(document.body, *pod_path), Pod)
+            pod.metadata.namespace = namespace
+            # In a dump, a placed pod is past checking and an owned object is checked through its owner.
+            owned = document.kind != "Pod" and dig(document.body, "metadata", "ownerReferences")
+            if not (document.stored and (pod.spec.node_name or owned)):
+                self._later.append((document, pod))
+
+    def _report(self, document: Document, problems: Iterable[Problem]) -> None:
+        self.report.findings += (Finding.of(document, problem) for problem in problems)
