@@ -61,8 +61,8 @@ class Comparison:
                 yield f"{name}: Nova scores {scores}, and Stowage {ours['scores'][name].tolist()}"
         total, ranks = nova["scores"]["all"], ours["ranks"]
         for a, b in combinations(range(len(total)), 2):
-            lead = total[a] - total[b]
-            if (lead > TOLERANCE) - (lead < -TOLERANCE) != (ranks[a] < ranks[b]) - (ranks[a] > ranks[b]):
+            # Closer than this is a tie, which rounding may break either way.
+            if abs(total[a] - total[b]) > TOLERANCE and not (total[a] - total[b]) * (ranks[b] - ranks[a]) > 0:
                 yield f"order of host{a} and host{b}: Nova scores {total}, and Stowage ranks {ranks}"
 
     def check_coverage(self, cases: int) -> None:

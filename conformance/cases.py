@@ -71,7 +71,7 @@ def _metadata(rng: Random) -> dict:
         "max_io_ops_per_host": ("0", "1", "2", "9", "many"),
     }
     multipliers = dict.fromkeys(MULTIPLIERS, ("0", "-2", "0.5", "3", "1,2"))
-    return _some(rng, 0.7, lists) | _some(rng, 0.3, rules) | _some(rng, 0.1, multipliers)
+    return _some(rng, 0.7, lists) | _some(rng, 0.4, rules) | _some(rng, 0.1, multipliers)
 
 
 def _host(rng: Random, name: str) -> dict:
@@ -209,7 +209,9 @@ def _request(rng: Random, hosts: list[dict]) -> dict:
         "tenant": rng.choice(TENANTS),
         "image": rng.choice(IMAGES),
         "extra_specs": specs,
-        "image_properties": _some(rng, 0.35, image) | _some(rng, 0.04, numa_image),
-        "hints": _some(rng, 0.6, {key: (rng.sample(names, 2),) for key in ("same_host", "different_host")} | near),
+        "image_properties": _some(rng, 0.45, image) | _some(rng, 0.04, numa_image),
+        "hints": _some(
+            rng, 0.6, {key: (rng.sample(names, min(len(names), 3)),) for key in ("same_host", "different_host")} | near
+        ),
         "group": rng.choice(({"policy": "affinity"}, *({"policy": "anti-affinity", "max": n} for n in (1, 1, 2)))),
     }

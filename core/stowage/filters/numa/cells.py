@@ -8,6 +8,7 @@ from stowage.api import keys
 from stowage.api.annotations import string_map
 from stowage.api.objects import TopologyZone
 from stowage.api.quantity import QuantityError, milli, whole
+from stowage.api.requests import MAX_AMOUNT
 from stowage.api.resources import NumaCell
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.filters.hosts import books
@@ -54,13 +55,23 @@ def cells_of(cluster: Cluster, host: Host) -> Cells:
     return Cells(topology, (*(pod for pod, _ in claimed), *(pod for pod, _ in guests)))
 
 
+def _sane(amount: int) -> int:
+    """One host's absurd figure must not overflow a column that every pod reads."""
+    return min(max(amount, 0), MAX_AMOUNT)
+
+
 def _from_inventory(cell: NumaCell) -> HostCell:
     huge = ((whole(size), whole(size) * count) for size, count in cell.hugepages.items())
-    return HostCell(1000 * cell.cpus, whole(cell.memory), cell.dedicated_cpus, _largest_first(huge))
+    dedicated = cell.dedicated_cpus and min(_sane(cell.dedicated_cpus), _sane(cell.cpus))
+    return HostCell(1000 * _sane(cell.cpus), _sane(whole(cell.memory)), dedicated, _largest_first(huge))
 
 
 def _largest_first(pages: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
-    return tuple(sorted(((size, amount) for size, amount in pages if size > SMALL_PAGE and amount > 0), reverse=True))
+    return tuple(
+        sorted(
+            ((_sane(size), _sane(amount)) for size, amount in pages if size > SMALL_PAGE and amount > 0), reverse=True
+        )
+    )
 
 
 def _zones(host: Host) -> list[TopologyZone]:
@@ -77,8 +88,8 @@ def _from_zone(zone: TopologyZone) -> HostCell:
     offered = {each.name: each.allocatable for each in zone.resources}
     huge = _largest_first((_page_size(name), whole(offered[name])) for name in offered if name.startswith("hugepages-"))
     # Exporters leave memory out unless the kubelet's memory manager is on, and then it limits nothing.
-    memory = whole(offered["memory"]) + sum(amount for _, amount in huge) if "memory" in offered else 1 << 62
-    return HostCell(milli(offered.get("cpu", 0)), memory, None, huge)
+    memory = whole(offered["memory"]) + sum(amount for _, amount in huge) if "memory" in offered else MAX_AMOUNT
+    return HostCell(_sane(milli(offered.get("cpu", 0))), _sane(memory), None, huge)
 
 
 def _kubelet_use(zone: TopologyZone) -> dict[str, int]:
@@ -95,6 +106,6 @@ def _at_least(cell: HostCell, kubelet: dict[str, int]) -> HostCell:
     pages = dict(cell.used_pages)
     for name, thousandths in kubelet.items():
         if name != "cpu" and thousandths > 0:
-            pages[_page_size(name)] = max(pages.get(_page_size(name), 0), thousandths // 1000)
-    unknown = max(kubelet.get("cpu", 0) - cell.used_millis - 1000 * cell.used_cpus, 0)
+            pages[_page_size(name)] = max(pages.get(_page_size(name), 0), _sane(thousandths // 1000))
+    unknown = _sane(kubelet.get("cpu", 0) - cell.used_millis - 1000 * cell.used_cpus)
     return replace(cell, used_cpus=cell.used_cpus + unknown // 1000, used_pages=tuple(sorted(pages.items())))
