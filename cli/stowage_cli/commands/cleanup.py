@@ -1,0 +1,105 @@
+"""`stowage cleanup`."""
+
+import asyncio
+import json
+from collections import Counter
+from dataclasses import asdict
+
+import click
+
+from stowage.engine.compliance import few
+from stowage.errors import StowageError
+from stowage.kube import KubeClient, connect
+from stowage.logs import printable
+from stowage_cli.options import cluster_options, output_option
+from stowage_operator.cleanup import clean, marked_nodes, running_operator
+from stowage_operator.dependents import Dependent, dependents
+from stowage_operator.ownership import Marks
+
+# Long enough for an operator without a Lease to give itself away.
+_RECHECK_SECONDS = 0.5
+
+
+@click.command("cleanup")
+@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+@click.option(
+    "--scheduler-name",
+    "schedulers",
+    multiple=True,
+    default=["stowage"],
+    show_default=True,
+    help="The name that Stowage's scheduler had. Repeatable.",
+)
+@cluster_options
+@output_option
+def command(
+    dry_run: bool, schedulers: tuple[str, ...], kubeconfig: str | None, context: str | None, output: str
+) -> None:
+    """Name the workloads that rely on Stowage, then remove its labels and taints from every node.
+
+    Run it after an uninstall, with --dry-run first: a DaemonSet's pods are deleted as soon as a label that they select
+    goes. Labels and taints that someone else set, and Stowage's resources and CRDs, stay.
+    """
+
+    async def run() -> None:
+        async with connect(kubeconfig, context) as client:
+            if not dry_run and (lease := await running_operator(client)):
+                raise StowageError(
+                    f"the operator is running (it renews Lease {lease}) and would write everything back; "
+                    "uninstall Stowage first"
+                )
+            nodes = await marked_nodes(client)
+            workloads = await dependents(client, schedulers, {key for node in nodes for key in _labels(node)})
+            if output == "text":
+                _print_plan(workloads, nodes)
+            if nodes and not dry_run:
+                await _remove(client, nodes)
+        if output == "json":
+            click.echo(json.dumps(_report(workloads, nodes, dry_run), indent=2))
+        elif nodes:
+            count = _nodes(len(nodes))
+            click.echo(f"\nDry run: {count} would be cleaned." if dry_run else f"\nCleaned {count}.")
+
+    asyncio.run(run())
+
+
+async def _remove(client: KubeClient, nodes: list[Marks]) -> None:
+    if failures := await clean(client, nodes):
+        raise StowageError(
+            f"cannot clean {few(sorted(failures))}: {failures[min(failures)]}\n"
+            f"Cleaned {_nodes(len(nodes) - len(failures))}. It is safe to run this again."
+        )
+    await asyncio.sleep(_RECHECK_SECONDS)
+    if marked := await marked_nodes(client):
+        raise StowageError(f"labels came back on {few(node.name for node in marked)}; stop the operator first")
+
+
+def _labels(node: Marks) -> dict[str, str]:
+    return {key: node.labels[key] for key in sorted(node.applied - node.shared)}
+
+
+def _taints(node: Marks) -> list[str]:
+    return [str(taint) for taint in node.split_taints()[0]]
+
+
+def _print_plan(workloads: list[Dependent], nodes: list[Marks]) -> None:
+    lines = ["Workloads that rely on Stowage:" if workloads else "No workload relies on Stowage."]
+    for each in workloads:
+        lines += [f"  {each.kind} {each.namespace}/{each.name}", *(f"    {reason}" for reason in each.reasons)]
+    marks = Counter(f"label {key}={value}" for node in nodes for key, value in _labels(node).items())
+    marks.update(f"taint {taint}" for node in nodes for taint in _taints(node))
+    lines += ["", "Labels and taints to remove:" if nodes else "No node has a label or taint of Stowage's."]
+    lines += (f"  {mark} ({_nodes(count)})" for mark, count in sorted(marks.items()))
+    click.echo("\n".join(map(printable, lines)))
+
+
+def _report(workloads: list[Dependent], nodes: list[Marks], dry_run: bool) -> dict[str, object]:
+    return {
+        "dryRun": dry_run,
+        "workloads": [asdict(each) for each in workloads],
+        "nodes": [{"name": node.name, "labels": _labels(node), "taints": _taints(node)} for node in nodes],
+    }
+
+
+def _nodes(count: int) -> str:
+    return f"{count} node{'' if count == 1 else 's'}"

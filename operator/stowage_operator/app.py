@@ -1,0 +1,101 @@
+"""Puts the operator together, and runs it until SIGTERM."""
+
+import asyncio
+import logging
+import signal
+from contextlib import AsyncExitStack
+
+from stowage import __version__
+from stowage.api import kinds
+from stowage.config import Config
+from stowage.kube import KubeClient, Mirror
+from stowage.serving import health_app, listen
+from stowage_operator import handlers
+from stowage_operator.findings import Ledger
+from stowage_operator.gate import Gate
+from stowage_operator.lease import Election
+from stowage_operator.metrics import Metrics
+from stowage_operator.nodes import NodeReconciler
+from stowage_operator.reporter import Reporter
+from stowage_operator.view import KINDS, View
+
+log = logging.getLogger(__name__)
+
+# Changes that come within this time share one write.
+_COALESCE_SECONDS = 0.05
+_NODES_BETWEEN_YIELDS = 100
+
+
+class Operator:
+    def __init__(self, client: KubeClient, config: Config, lease: tuple[str, str] | None = None) -> None:
+        self._client = client
+        self._view = View(config)
+        self._mirror = Mirror(client, self._view, KINDS)
+        self._election = Election(client, *lease) if lease else None
+        self._metrics = Metrics()
+        self._gate = Gate(self._mirror, self._leading, self._metrics)
+        ledger = Ledger()
+        self._nodes = NodeReconciler(client, self._view, self._gate, ledger)
+        self._reporter = Reporter(client, self._view, self._gate, ledger)
+        self._stop = asyncio.Event()
+        self._connect_metrics()
+
+    async def run(self, health: tuple[str, int]) -> None:
+        self._take_signals()
+        async with AsyncExitStack() as stack:
+            await listen(stack, health_app(self._mirror.problem, self._metrics.registry), health)
+            log.info("operator %s started, with health and metrics on %s:%d", __version__, *health)
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(self._mirror.run()), group.create_task(self._reconcile())]
+                await self._stop.wait()
+                for task in tasks:
+                    task.cancel()
+            if self._election:
+                await self._election.resign()
+        log.info("operator stopped")
+
+    async def _reconcile(self) -> None:
+        # A replica that cannot see the cluster must not keep the Lease from one that can.
+        await self._mirror.wait_synced()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._gate.run(self._view.touch_everything))
+            group.create_task(self._dispatch())
+            group.create_task(self._nodes.queue.run())
+            group.create_task(self._reporter.queue.run())
+            if self._election:
+                group.create_task(self._election.run())
+            for kind in (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE):
+                # kopf takes over the signals each time it starts.
+                group.create_task(handlers.follow(self._client, kind, self._reporter, self._take_signals))
+
+    async def _dispatch(self) -> None:
+        """Turn what has changed into work. Nodes go first, since an aggregate's status sums up its nodes."""
+        view = self._view
+        while True:
+            await view.changed.wait()
+            await asyncio.sleep(_COALESCE_SECONDS)
+            while view.dirty_nodes:
+                await asyncio.sleep(0)
+                for _ in range(min(len(view.dirty_nodes), _NODES_BETWEEN_YIELDS)):
+                    self._nodes.assess(view.dirty_nodes.pop())
+            while view.dirty_resources:
+                self._reporter.queue.add(view.dirty_resources.pop())
+            view.changed.clear()
+            view.assessed.set()
+
+    def _leading(self) -> bool:
+        return self._election is None or self._election.leading()
+
+    def _take_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+
+    def _connect_metrics(self) -> None:
+        metrics, reporter = self._metrics, self._reporter
+        metrics.leader.set_function(self._leading)
+        metrics.violated_groups.set_function(lambda: sum(1 for namespace, _ in reporter.violated if namespace))
+        metrics.violated_aggregates.set_function(lambda: sum(1 for namespace, _ in reporter.violated if not namespace))
+        metrics.conflicted_aggregates.set_function(lambda: len(reporter.conflicted))
+        metrics.queue_length.set_function(lambda: len(self._nodes.queue) + len(reporter.queue))
+        for kind, reflector in self._mirror.reflectors.items():
+            metrics.watch_age.labels(kind.plural).set_function(reflector.age)

@@ -1,0 +1,89 @@
+"""Taking the operator's labels and taints off every node."""
+
+import asyncio
+import time
+
+import msgspec
+
+from stowage.api import kinds
+from stowage.api.objects import Lease
+from stowage.kube import ApiError, KubeClient, KubeError, Reflector
+from stowage_operator.desired import Desired
+from stowage_operator.lease import RENEW_SECONDS
+from stowage_operator.nodes import WORKERS
+from stowage_operator.ownership import NODE, Marks, Node
+from stowage_operator.patches import next_patch, send
+
+# Two patches at most, and the rest for other writers getting in between.
+_ATTEMPTS = 10
+_NOTHING = Desired()
+# As the chart names it.
+_LEASE = "stowage-operator"
+
+
+async def running_operator(client: KubeClient) -> str:
+    """The Lease of an operator that would write everything back, or "".
+
+    A held Lease may be a dead operator's, so this waits to see it renewed.
+    """
+    before, deadline = await _held_leases(client), time.monotonic() + RENEW_SECONDS * 1.5
+    while before and time.monotonic() < deadline:
+        await asyncio.sleep(0.25)
+        if renewed := (await _held_leases(client)).items() - before.items():
+            return min(renewed)[0]
+    return ""
+
+
+async def _held_leases(client: KubeClient) -> dict[str, str]:
+    try:
+        pages = [page async for page in client.pages(kinds.LEASE.path(), {"fieldSelector": f"metadata.name={_LEASE}"})]
+    except ApiError as error:
+        if error.status == 403:
+            return {}
+        raise
+    leases = (msgspec.json.decode(raw, type=Lease) for page in pages for raw in page.items or ())
+    return {
+        f"{lease.metadata.namespace}/{_LEASE}": lease.metadata.resource_version
+        for lease in leases
+        if lease.spec.holder_identity
+    }
+
+
+async def marked_nodes(client: KubeClient) -> list[Marks]:
+    """The nodes that carry anything of the operator's, by name."""
+    nodes: list[Node] = []
+    await Reflector(client, NODE, nodes.append, lambda gone: None).load()
+    return sorted((node for node in map(Marks.of, nodes) if next_patch(node, _NOTHING)), key=lambda node: node.name)
+
+
+async def clean(client: KubeClient, nodes: list[Marks]) -> dict[str, str]:
+    """Returns the nodes that could not be cleaned, with the reason."""
+    failures: dict[str, str] = {}
+    remaining = iter(nodes)
+
+    async def work() -> None:
+        for node in remaining:
+            try:
+                await _clean(client, node)
+            except KubeError as error:
+                failures[node.name] = error.message if isinstance(error, ApiError) else str(error)
+
+    await asyncio.gather(*(work() for _ in range(WORKERS)))
+    return failures
+
+
+async def _clean(client: KubeClient, node: Marks) -> None:
+    for _ in range(_ATTEMPTS):
+        patch = next_patch(node, _NOTHING)
+        if patch is None:
+            return
+        try:
+            await send(client, node.name, patch)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+        fresh = await client.get(NODE, "", node.name)
+        if fresh is None:
+            return
+        node = Marks.of(fresh)
+    raise KubeError("it keeps changing; is the operator still running?")

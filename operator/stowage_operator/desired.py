@@ -1,0 +1,93 @@
+"""The labels and taints that a node should have: a pure function of its aggregates, its groups and its other owners."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from stowage.api import keys
+from stowage.api.objects import Taint
+from stowage.api.selectors import is_label_key, is_label_value
+from stowage.cluster.aggregates import Aggregate
+from stowage_operator.ownership import Marks, as_taint
+
+
+class Conflict(NamedTuple):
+    """Why an aggregate does not get its way on a node. The text names no node, so that like conflicts add up."""
+
+    aggregate: str
+    reason: str
+    text: str
+
+
+class Desired(NamedTuple):
+    """The operator's whole share of a node. With the defaults, it owns nothing."""
+
+    labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+
+
+def desired(node: Marks, aggregates: Sequence[Aggregate], group_labels: Iterable[str] = ()) -> Desired:
+    """`aggregates` are the node's, oldest first."""
+    conflicts: list[Conflict] = []
+    labels = _labels(node, aggregates, conflicts)
+    labels.update((key, "true") for key in group_labels if not node.is_foreign(key))
+    return Desired(labels, _taints(node, aggregates, conflicts), tuple(conflicts))
+
+
+def _labels(node: Marks, aggregates: Sequence[Aggregate], conflicts: list[Conflict]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    winners: dict[str, tuple[str, str]] = {}
+    for aggregate in aggregates:
+        for key, value in _wanted_labels(aggregate):
+            winner, winning = winners.setdefault(key, (aggregate.name, value))
+            if node.is_foreign(key) and not (winning != value and _is_aggregates_own(key)):
+                if node.labels[key] != value:
+                    text = f"label {key}={value} conflicts with {key}={node.labels[key]}, which someone else set"
+                    conflicts.append(Conflict(aggregate.name, "LabelConflict", text))
+            elif winning == value:
+                labels[key] = value
+            elif key == keys.AVAILABILITY_ZONE:
+                text = f"zone {value} conflicts with zone {winning} of the older aggregate {winner}"
+                conflicts.append(Conflict(aggregate.name, "ZoneConflict", text))
+            elif not key.startswith(keys.METADATA_LABEL_PREFIX):  # Overlapping metadata is legal.
+                text = f"label {key}={value} conflicts with {key}={winning} of the older aggregate {winner}"
+                conflicts.append(Conflict(aggregate.name, "LabelConflict", text))
+    return labels
+
+
+def _is_aggregates_own(key: str) -> bool:
+    """A zone or metadata is settled among the aggregates, whatever the node's label says."""
+    return key == keys.AVAILABILITY_ZONE or key.startswith(keys.METADATA_LABEL_PREFIX)
+
+
+def _wanted_labels(aggregate: Aggregate) -> list[tuple[str, str]]:
+    wanted = [(keys.AGGREGATE_LABEL_PREFIX + aggregate.name, "true"), *aggregate.spec.node_labels.items()]
+    wanted += [(keys.METADATA_LABEL_PREFIX + key, value) for key, value in aggregate.spec.metadata.items()]
+    if aggregate.zone:
+        wanted.append((keys.AVAILABILITY_ZONE, aggregate.zone))
+    # One invalid label would have the API server reject the whole write.
+    return [pair for pair in wanted if _is_label(*pair)]
+
+
+@lru_cache(maxsize=16384)
+def _is_label(key: str, value: str) -> bool:
+    return is_label_key(key) and is_label_value(value)
+
+
+def _taints(node: Marks, aggregates: Sequence[Aggregate], conflicts: list[Conflict]) -> tuple[Taint, ...]:
+    # A node takes one taint for each key and effect. Those that someone else set are there first.
+    holders = {(taint.key, taint.effect): ("", taint) for taint in map(as_taint, node.split_taints()[1])}
+    for aggregate in aggregates:
+        for taint in aggregate.spec.taints:
+            holder, held = holders.setdefault((taint.key, taint.effect), (aggregate.name, taint))
+            if held != taint:
+                source = f" of the older aggregate {holder}" if holder else ", which someone else set"
+                conflicts.append(
+                    Conflict(aggregate.name, "TaintConflict", f"taint {taint} conflicts with {held}{source}")
+                )
+    return tuple(taint for holder, taint in holders.values() if holder)
+
+
+def is_group_label(key: str) -> bool:
+    return key.partition("/")[0].endswith(".group.stowage.dev")

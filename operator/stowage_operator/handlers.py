@@ -1,0 +1,113 @@
+"""kopf's part: it follows Stowage's resources and hands each version to the Reporter.
+
+Event handlers are the only kind used. The others would leave annotations or finalizers on users' objects.
+"""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import aiohttp
+import kopf
+import msgspec
+
+from stowage.api import keys
+from stowage.api.kinds import Kind
+from stowage.api.objects import Object
+from stowage.kube import KubeClient, KubeError
+from stowage.kube.client import PAGE_SIZE
+from stowage.kube.reflector import WATCH_SECONDS
+from stowage_operator.reporter import Observed, Reporter
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1.0
+
+
+def registry(client: KubeClient, kind: Kind[Object], reporter: Reporter) -> kopf.OperatorRegistry:
+    handlers = kopf.OperatorRegistry()
+    logins = itertools.count()
+
+    @kopf.on.event(keys.GROUP, keys.VERSION, kind.plural, registry=handlers)
+    async def observe(event: kopf.RawEvent, **_: Any) -> None:
+        body: Any = event["object"]
+        meta = body["metadata"]
+        if event["type"] == "DELETED":
+            reporter.forget(meta["uid"])
+        else:
+            observed = Observed(meta["uid"], meta["generation"], meta["resourceVersion"], body.get("status", {}))
+            reporter.observe((meta.get("namespace", ""), meta["name"]), observed)
+
+    @kopf.on.login(registry=handlers)
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        # kopf logs in again at once after every 401.
+        if next(logins):
+            client.credentials.expire()
+            await asyncio.sleep(_RETRY_SECONDS)
+        return kopf.AiohttpSession(server=client.credentials.server, aiohttp_session=_session(client))
+
+    return handlers
+
+
+def _session(client: KubeClient) -> aiohttp.ClientSession:
+    """With the client's own credentials, so --kubeconfig, --context and rotated tokens hold for kopf too."""
+    credentials = client.credentials
+
+    async def authenticate(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        await credentials.refresh()
+        request.headers.update(credentials.headers)
+        request.server_hostname = credentials.tls_server_name
+        return await send(request)
+
+    connector = aiohttp.TCPConnector(ssl=credentials.tls)
+    return aiohttp.ClientSession(connector=connector, proxy=credentials.proxy, middlewares=[authenticate])
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    # Scanning would need the right to watch every CRD and namespace.
+    settings.scanning.disabled = True
+    settings.process.ultimate_exiting_timeout = None
+    settings.watching.server_timeout = WATCH_SECONDS
+    settings.watching.client_timeout = WATCH_SECONDS * 1.5
+    settings.watching.connect_timeout = settings.networking.connect_timeout = 10
+    settings.watching.chunk_size = PAGE_SIZE
+    settings.watching.reconnect_backoff = _RETRY_SECONDS
+    settings.networking.request_timeout = 30
+    settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)
+    return settings
+
+
+async def follow(client: KubeClient, kind: Kind[Object], reporter: Reporter, on_start: Callable[[], None]) -> None:
+    """Run kopf for one kind, and again whenever it gives up, as it does on a watch error or a deleted CRD.
+
+    Each kind has a kopf of its own because one that fails leaves its other watches running.
+    """
+    while True:
+        if await _is_discoverable(client, kind):
+            tasks = await kopf.spawn_tasks(
+                registry=registry(client, kind, reporter), settings=_settings(), clusterwide=True, standalone=True
+            )
+            try:
+                on_start()
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+            cause = next((each for each in outcomes if isinstance(each, Exception)), "it ended")
+            log.warning("restarting kopf for %s: %s", kind.plural, cause)
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def _is_discoverable(client: KubeClient, kind: Kind[Object]) -> bool:
+    """kopf looks only once, and would watch nothing for ever. The Mirror logs why a kind is missing."""
+    try:
+        resources = msgspec.json.decode(await client.request("GET", f"/apis/{keys.API_VERSION}"))["resources"]
+        groups = msgspec.json.decode(await client.request("GET", "/apis"))["groups"]
+    except KubeError:
+        return False
+    return kind.plural in [each["name"] for each in resources] and keys.GROUP in [each["name"] for each in groups]

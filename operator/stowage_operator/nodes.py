@@ -1,0 +1,105 @@
+"""Brings each node's labels and taints to what they should be."""
+
+import logging
+import time
+
+from stowage.api import keys
+from stowage.kube import ApiError, KubeClient
+from stowage_operator.desired import Desired, desired, is_group_label
+from stowage_operator.findings import Ledger, awaiting
+from stowage_operator.gate import Gate
+from stowage_operator.patches import Mark, Patch, keeping, losses, next_patch, send
+from stowage_operator.view import View
+from stowage_operator.workqueue import WorkQueue
+
+log = logging.getLogger(__name__)
+
+WORKERS = 16
+# Taking a label away deletes the DaemonSet pods that select it. So a removal waits this long, in case the next edit of
+# the same `kubectl apply` gives the label back.
+GRACE_SECONDS = 1.0
+
+
+class NodeReconciler:
+    def __init__(self, client: KubeClient, view: View, gate: Gate, ledger: Ledger) -> None:
+        self.queue: WorkQueue[str] = WorkQueue(self._reconcile, WORKERS)
+        self._client = client
+        self._view = view
+        self._gate = gate
+        self._ledger = ledger
+        # By node: the patch whose outcome the watch has yet to show, the API server's refusal, and when marks may go.
+        self._sent: dict[str, Patch] = {}
+        self._refusals: dict[str, str] = {}
+        self._due: dict[str, dict[Mark, float]] = {}
+
+    def assess(self, name: str) -> None:
+        """Record what is wrong with the node, and queue it if a write would help."""
+        node, host = self._view.marks.get(name), self._view.hosts.get(name)
+        patch = None
+        if node and host:
+            wanted = self._desired(name)
+            patch = next_patch(node, wanted)
+            unwritten = dict.fromkeys(awaiting(node, host, wanted), self._refusals.get(name, "")) if patch else {}
+            concerned = self._ledger.record(name, wanted.conflicts, self._view.tenancy.on(host), unwritten)
+        else:
+            concerned = self._ledger.record(name, (), [], {})
+        self._view.dirty_resources.update(("", aggregate) for aggregate in concerned)
+        if patch:
+            self.queue.add(name)
+        else:
+            self._forget(name)
+
+    async def _reconcile(self, name: str) -> None:
+        node = self._view.marks.get(name)
+        if node is None or not self._gate.is_open:
+            self._forget(name)
+            return
+        wanted = self._desired(name)
+        held = self._hold(name, losses(node, wanted))
+        patch = next_patch(node, keeping(node, wanted, held))
+        if patch and patch != self._sent.get(name):
+            await self._send(name, patch)
+        if held:
+            wait = min(held.values()) - time.monotonic()
+            if wait <= 0:
+                await self._gate.confirm_aggregates()
+            self.queue.add_after(name, max(wait, 0) + 0.005)
+
+    def _desired(self, name: str) -> Desired:
+        host = self._view.hosts.at(self._view.hosts.rows[name])
+        group_labels = [keys.group_label(*key) for key in self._view.groups_on(host)]
+        return desired(self._view.marks[name], host.aggregates, group_labels)
+
+    def _hold(self, name: str, lost: set[Mark]) -> dict[Mark, float]:
+        """The marks that may not go yet, with the end of their grace.
+
+        An aggregate's marks also wait for a fresh read of the aggregates, whose watch may lag behind the nodes'.
+        """
+        now, before = time.monotonic(), self._due.pop(name, {})
+        if not lost:
+            return {}
+        due = self._due[name] = {mark: before.get(mark, now + GRACE_SECONDS) for mark in lost}
+        return {
+            mark: moment
+            for mark, moment in due.items()
+            if moment > (now if isinstance(mark, str) and is_group_label(mark) else self._gate.confirmed_at)
+        }
+
+    async def _send(self, name: str, patch: Patch) -> None:
+        # Before the request, because the watch event can overtake the reply.
+        self._sent[name] = patch
+        try:
+            if await self._gate.write("Node", send(self._client, name, patch)):
+                log.debug("patched node %s: %s", name, patch.body)
+            self._refusals.pop(name, None)
+        except Exception as error:
+            self._sent.pop(name, None)
+            if isinstance(error, ApiError) and error.status < 500 and error.status not in (401, 429):
+                self._refusals[name] = error.message[:512]
+                self._view.touch(nodes=[name])
+            raise
+
+    def _forget(self, name: str) -> None:
+        self._sent.pop(name, None)
+        self._refusals.pop(name, None)
+        self._due.pop(name, None)

@@ -1,0 +1,142 @@
+"""Writes the status of groups and aggregates, and the Events that go with it."""
+
+import logging
+import time
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from stowage.api import keys
+from stowage.api.objects import JSON
+from stowage.cluster import Aggregate, Group
+from stowage.engine.compliance import group_report
+from stowage.kube import KubeClient, KubeError
+from stowage.kube.client import MERGE_PATCH
+from stowage_operator import status
+from stowage_operator.findings import Ledger
+from stowage_operator.gate import Gate
+from stowage_operator.ownership import FIELD_MANAGER
+from stowage_operator.view import Key, View, kind_of
+from stowage_operator.workqueue import WorkQueue
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 4
+# A burst of pods costs each group two writes a second.
+_PAUSE_SECONDS = 0.5
+# An aggregate whose nodes are written within this time goes straight to Ready.
+_PATIENCE_SECONDS = 5.0
+_MAX_EVENT_MESSAGE = 1024
+
+
+class Observed(NamedTuple):
+    """A resource as kopf last delivered it."""
+
+    uid: str
+    generation: int
+    resource_version: str
+    status: JSON
+
+
+class Reporter:
+    def __init__(self, client: KubeClient, view: View, gate: Gate, ledger: Ledger) -> None:
+        self.queue: WorkQueue[Key] = WorkQueue(self._reconcile, _WORKERS, _PAUSE_SECONDS)
+        self.violated: set[Key] = set()
+        self.conflicted: set[Key] = set()
+        self._client = client
+        self._view = view
+        self._gate = gate
+        self._ledger = ledger
+        self._observed: dict[str, Observed] = {}
+        self._progressing_since: dict[Key, float] = {}
+        view.listeners.append(self._on_change)
+
+    def observe(self, key: Key, observed: Observed) -> None:
+        self._observed[observed.uid] = observed
+        self._view.touch(resources=[key])
+
+    def forget(self, uid: str) -> None:
+        self._observed.pop(uid, None)
+
+    def _on_change(self, old: object, new: object) -> None:
+        # kopf does not report what was deleted while its watch was down.
+        if new is None and isinstance(old, Group | Aggregate):
+            self.forget(old.uid)
+
+    async def _reconcile(self, key: Key) -> None:
+        while not key[0] and self._view.dirty_nodes:
+            await self._view.assessed.wait()
+        if key not in self._view.versions:
+            self.violated.discard(key)
+            self.conflicted.discard(key)
+            self._progressing_since.pop(key, None)
+            return
+        uid, generation = self._view.versions[key]
+        observed = self._observed.get(uid)
+        # The two watches are at different points, and the one behind will queue the key again.
+        if observed is None or observed.generation != generation:
+            return
+        wanted = self._status(key, observed)
+        if not self._is_early(key, wanted) and wanted != observed.status and self._gate.is_open:
+            await self._write(key, observed, wanted)
+
+    def _status(self, key: Key, observed: Observed) -> JSON:
+        view, context = self._view, (observed.generation, observed.status, datetime.now(UTC))
+        if key[0]:
+            wanted = status.group_status(group_report(view, view.groups[key], view.waiting), *context)
+        else:
+            findings = self._ledger.of(key[1])
+            wanted = status.aggregate_status(view.aggregates[key[1]], view.members(key[1]), findings, *context)
+            (self.conflicted.add if findings.conflicts else self.conflicted.discard)(key)
+        (self.violated.add if "violations" in wanted else self.violated.discard)(key)
+        return wanted
+
+    def _is_early(self, key: Key, wanted: JSON) -> bool:
+        if status.condition(wanted, status.READY).get("reason") != status.PROGRESSING:
+            self._progressing_since.pop(key, None)
+            return False
+        now = time.monotonic()
+        left = self._progressing_since.setdefault(key, now) + _PATIENCE_SECONDS - now
+        if left > 0:
+            self.queue.add_after(key, left)
+        return left > 0
+
+    async def _write(self, key: Key, observed: Observed, wanted: JSON) -> None:
+        kind = kind_of(key)
+        # The precondition keeps a late write from undoing a newer one, and so `started` from ever being unset.
+        body = {
+            "metadata": {"uid": observed.uid, "resourceVersion": observed.resource_version},
+            "status": dict.fromkeys(observed.status) | wanted,
+        }
+        request = self._client.request(
+            "PATCH",
+            f"{kind.path(*key)}/status",
+            params={"fieldManager": FIELD_MANAGER},
+            body=body,
+            content_type=MERGE_PATCH,
+        )
+        if await self._gate.write(kind.name, request):
+            for event in status.events(observed.status, wanted):
+                await self._post(key, observed.uid, event)
+
+    async def _post(self, key: Key, uid: str, event: status.Event) -> None:
+        (namespace, name), kind, now = key, kind_of(key).name, status.timestamp(datetime.now(UTC))
+        level = logging.WARNING if event.type == "Warning" else logging.INFO
+        log.log(level, "%s %s: %s: %s", kind, "/".join(filter(None, key)), event.reason, event.message)
+        subject = {"apiVersion": keys.API_VERSION, "kind": kind, "namespace": namespace, "name": name, "uid": uid}
+        body = {
+            "metadata": {"name": f"{name}.{time.time_ns():x}"},
+            "involvedObject": subject,
+            "type": event.type,
+            "reason": event.reason,
+            "message": event.message[:_MAX_EVENT_MESSAGE],
+            "source": {"component": FIELD_MANAGER},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        # Kubernetes keeps the Events of cluster-scoped objects in `default`.
+        path = f"/api/v1/namespaces/{namespace or 'default'}/events"
+        try:
+            await self._gate.write("Event", self._client.request("POST", path, body=body))
+        except KubeError as error:
+            log.warning("the status is written, but not its Event: %s", error)

@@ -1,0 +1,176 @@
+"""The status that a resource should have, and the Events that a change of status deserves. All pure."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from stowage.api.objects import JSON
+from stowage.cluster import Aggregate
+from stowage.engine.compliance import GroupReport, GroupViolation, HostViolation, few
+from stowage_operator.desired import Conflict
+from stowage_operator.findings import Findings
+
+# The CRDs hold the same bounds.
+MAX_VIOLATIONS = 10
+MAX_PODS = 10
+MAX_MISSING_HOSTS = 100
+_MAX_CONFLICTS = 5
+
+READY = "Ready"
+SATISFIED = "Satisfied"
+PROGRESSING = "Progressing"
+
+
+class Verdict(NamedTuple):
+    holds: bool
+    reason: str
+    message: str
+
+
+class Event(NamedTuple):
+    type: str
+    reason: str
+    message: str
+
+
+def group_status(report: GroupReport, generation: int, current: JSON, now: datetime) -> JSON:
+    group = report.group
+    if group.error:
+        verdict = Verdict(False, "InvalidSelector", group.error)
+    elif report.violations:
+        verdict = _violated(report.violations[0], len(report.violations))
+    elif group.hard:
+        verdict = Verdict(True, "PolicyHolds", f"no placed member breaks {group.spec.policy}")
+    else:
+        verdict = Verdict(True, "SoftPolicy", f"{group.spec.policy} is a preference, so it cannot be broken")
+    status: JSON = {
+        "observedGeneration": generation,
+        "members": report.members,
+        "placed": report.placed,
+        "domains": report.domains,
+        "started": bool(current.get("started")) or report.placed >= max(group.spec.initial_size, 1),
+        "conditions": _conditions({SATISFIED: verdict}, generation, current, now),
+    }
+    if report.violations:
+        status["violations"] = [_group_violation(each) for each in report.violations[:MAX_VIOLATIONS]]
+    return status
+
+
+def _group_violation(violation: GroupViolation) -> JSON:
+    pods = [pod.name for pod in violation.pods[:MAX_PODS]]
+    entry: JSON = {"reason": violation.reason, "message": violation.message, "pods": pods}
+    return entry if violation.domain is None else entry | {"domain": violation.domain}
+
+
+def aggregate_status(
+    aggregate: Aggregate, members: Collection[str], findings: Findings, generation: int, current: JSON, now: datetime
+) -> JSON:
+    missing = sorted(aggregate.hosts.difference(members))
+    violations = [each for node in sorted(findings.violations) for each in findings.violations[node]]
+    verdicts = {
+        READY: _readiness(aggregate, findings, missing, _was_rolled_out(current, generation)),
+        SATISFIED: _violated(violations[0], len(violations))
+        if violations
+        else Verdict(True, "NoViolations", "no pod runs against the aggregate's rules"),
+    }
+    status: JSON = {
+        "observedGeneration": generation,
+        "hostCount": len(members),
+        "missingHosts": missing[:MAX_MISSING_HOSTS],
+        "conditions": _conditions(verdicts, generation, current, now),
+    }
+    if violations:
+        status["violations"] = [
+            {"reason": each.reason, "message": each.message, "pod": str(each.pod), "node": each.pod.node}
+            for each in violations[:MAX_VIOLATIONS]
+        ]
+    return status
+
+
+def _readiness(aggregate: Aggregate, findings: Findings, missing: list[str], rolled_out: bool) -> Verdict:
+    if aggregate.error:
+        return Verdict(False, "InvalidSelector", aggregate.error)
+    if findings.conflicts:
+        return _conflicted(findings)
+    if refused := [node for node, refusal in findings.unwritten.items() if refusal]:
+        return Verdict(
+            False, "WriteRefused", f"cannot write {few(sorted(refused))}: {findings.unwritten[min(refused)]}"
+        )
+    # A node that joins later is labelled in a moment, and does not make the condition flicker.
+    if findings.unwritten and not rolled_out:
+        return Verdict(False, PROGRESSING, "labels and taints are being written")
+    note = f"; no such node: {few(missing)}" if missing else ""
+    return Verdict(True, "Applied", f"every member has its labels and taints{note}")
+
+
+def _conflicted(findings: Findings) -> Verdict:
+    nodes: dict[Conflict, list[str]] = defaultdict(list)
+    for node in sorted(findings.conflicts):
+        for conflict in findings.conflicts[node]:
+            nodes[conflict].append(node)
+    # A zone decides placement, so its conflicts come first.
+    ordered = sorted(nodes, key=lambda conflict: (conflict.reason != "ZoneConflict", conflict))
+    parts = [f"on {few(nodes[conflict], 3)}: {conflict.text}" for conflict in ordered[:_MAX_CONFLICTS]]
+    return Verdict(False, ordered[0].reason, "; ".join(parts) + _and_more(len(ordered) - len(parts), "conflict"))
+
+
+def _violated(first: GroupViolation | HostViolation, count: int) -> Verdict:
+    return Verdict(False, first.reason, first.message + _and_more(count - 1, "violation"))
+
+
+def _and_more(count: int, noun: str) -> str:
+    return f"; {count} more {noun}{'s' if count > 1 else ''}" if count else ""
+
+
+def _was_rolled_out(current: JSON, generation: int) -> bool:
+    return current.get("observedGeneration") == generation and condition(current, READY).get("status") == "True"
+
+
+def condition(status: JSON, name: str) -> JSON:
+    """Empty if the status has none of that type."""
+    return next((each for each in status.get("conditions", ()) if each["type"] == name), {})
+
+
+def _conditions(verdicts: dict[str, Verdict], generation: int, current: JSON, now: datetime) -> list[JSON]:
+    conditions = []
+    for name, verdict in verdicts.items():
+        before, status = condition(current, name), str(verdict.holds)
+        since = before["lastTransitionTime"] if before.get("status") == status else timestamp(now)
+        conditions.append(
+            {
+                "type": name,
+                "status": status,
+                "reason": verdict.reason,
+                "message": verdict.message,
+                "lastTransitionTime": since,
+                "observedGeneration": generation,
+            }
+        )
+    return conditions + [each for each in current.get("conditions", ()) if each["type"] not in verdicts]
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def events(old: JSON, new: JSON) -> Iterator[Event]:
+    """At most one for each condition: it has failed, it has failed in a new way, or it holds again."""
+    known = set(map(_identity, old.get("violations", ())))
+    fresh = [each for each in new.get("violations", ()) if _identity(each) not in known]
+    for name in (READY, SATISFIED):
+        before, after = condition(old, name), condition(new, name)
+        if name == SATISFIED and fresh:
+            yield Event("Warning", fresh[0]["reason"], fresh[0]["message"] + _and_more(len(fresh) - 1, "violation"))
+        elif is_failing(after) and after["reason"] != before.get("reason") and not (name == SATISFIED and known):
+            yield Event("Warning", after["reason"], after["message"])
+        elif is_failing(before) and not is_failing(after):
+            yield Event("Normal", "Resolved", f"{before['reason']} has ended")
+
+
+def is_failing(condition: JSON) -> bool:
+    return condition.get("status") == "False" and condition["reason"] != PROGRESSING
+
+
+def _identity(violation: JSON) -> tuple[str | None, ...]:
+    return violation["reason"], violation.get("domain"), violation.get("pod")

@@ -1,0 +1,113 @@
+"""The operator's picture of the cluster, and which parts of it have changed since they were last looked at."""
+
+import asyncio
+from collections.abc import Iterable
+
+from stowage.api import kinds
+from stowage.api.kinds import Kind
+from stowage.api.objects import Object, ObjectMeta, Pod
+from stowage.api.resources import HostAggregate, ServerGroup
+from stowage.cluster import Aggregate, Cluster, Group, Host, PodInfo
+from stowage.config import Config
+from stowage.engine.compliance import Tenancy, WaitingPods
+from stowage_operator import ownership
+from stowage_operator.ownership import Marks
+
+KINDS: tuple[Kind[Object], ...] = (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE, ownership.NODE, kinds.POD)
+
+# A ServerGroup's namespace and name, or "" and a HostAggregate's name.
+Key = tuple[str, str]
+
+
+def kind_of(key: Key) -> Kind[Object]:
+    return kinds.SERVER_GROUP if key[0] else kinds.HOST_AGGREGATE
+
+
+class View(Cluster):
+    """A Cluster, so that the operator and the extender cannot disagree on members, zones or domains."""
+
+    def __init__(self, config: Config | None = None) -> None:
+        super().__init__(config)
+        self.marks: dict[str, Marks] = {}
+        # The uid and generation of each group and aggregate.
+        self.versions: dict[Key, tuple[str, int]] = {}
+        self.waiting = WaitingPods()
+        self.tenancy = Tenancy(self)
+        self.dirty_nodes: set[str] = set()
+        self.dirty_resources: set[Key] = set()
+        self.changed = asyncio.Event()
+        # Set while no node is dirty, which is when the findings on an aggregate are complete.
+        self.assessed = asyncio.Event()
+        self.listeners.append(self._on_change)
+
+    def apply(self, obj: Object) -> None:
+        meta = obj.metadata
+        if isinstance(obj, ownership.Node):
+            self.marks[meta.name] = Marks.of(obj)
+            super().apply(obj.for_cluster())
+            self.touch(nodes=[meta.name])
+            return
+        super().apply(obj)
+        if isinstance(obj, ServerGroup | HostAggregate):
+            key, version = (meta.namespace, meta.name), (meta.uid, meta.generation)
+            if self.versions.get(key) != version:
+                self.versions[key] = version
+                self.touch(resources=[key])
+
+    def delete(self, kind: Kind[Object], metadata: ObjectMeta) -> None:
+        if kind is ownership.NODE:
+            kind = kinds.NODE
+            self.marks.pop(metadata.name, None)
+            self.touch(nodes=[metadata.name])
+        elif kind in kinds.RULES:
+            self.versions.pop((metadata.namespace, metadata.name), None)
+            self.touch(resources=[(metadata.namespace, metadata.name)])
+        super().delete(kind, metadata)
+
+    def touch(self, nodes: Iterable[str] = (), resources: Iterable[Key] = ()) -> None:
+        self.dirty_nodes.update(nodes)
+        self.dirty_resources.update(resources)
+        if self.dirty_nodes:
+            self.assessed.clear()
+        if self.dirty_nodes or self.dirty_resources:
+            self.changed.set()
+
+    def touch_everything(self) -> None:
+        self.touch(self.marks, self.versions)
+
+    def groups_on(self, host: Host) -> set[Key]:
+        return self._groups(self.pods_on(host)) if self.groups else set()
+
+    def _on_change(self, old: object, new: object) -> None:
+        subject = old or new
+        if isinstance(subject, PodInfo):
+            self._placed_changed(pod for pod in (old, new) if isinstance(pod, PodInfo))
+        elif isinstance(subject, Pod):
+            before = self.waiting.remove(subject.metadata.uid)
+            after = self.waiting.put(new) if isinstance(new, Pod) else None
+            if not (before and after and before.labels == after.labels):
+                self.touch(resources=self._groups(pod for pod in (before, after) if pod))
+        elif isinstance(subject, Host):
+            self._host_changed(old if isinstance(old, Host) else None, new if isinstance(new, Host) else None)
+        elif isinstance(subject, Group):
+            queries = {group.query for group in (old, new) if isinstance(group, Group)}
+            self.touch(nodes=(pod.node for query in queries for pod in self.pods.select(query)))
+        elif isinstance(subject, Aggregate):
+            # `confine` reaches every node, so members alone would not do.
+            self.tenancy = Tenancy(self)
+            self.touch(nodes=self.marks)
+
+    def _placed_changed(self, versions: Iterable[PodInfo]) -> None:
+        for pod in versions:
+            host, groups = self.hosts.get(pod.node), self._groups([pod])
+            if groups or (host and any(self.tenancy.of(pod, host))):
+                self.touch([pod.node], groups)
+
+    def _host_changed(self, old: Host | None, new: Host | None) -> None:
+        if old and new and (old.foreign_labels, old.aggregates) == (new.foreign_labels, new.aggregates):
+            return
+        for host in filter(None, (old, new)):
+            self.touch(resources=[*self.groups_on(host), *(("", each.name) for each in host.aggregates)])
+
+    def _groups(self, pods: Iterable[PodInfo]) -> set[Key]:
+        return {(group.namespace, group.name) for pod in pods for group in self.groups_of(pod)}
