@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from stowage.api import keys
-from stowage.api.objects import Pod, Wire
+from stowage.api.objects import Pod, Value
 from stowage.api.requests import MAX_AMOUNT
 
 FORMAT_VERSION = 1
@@ -17,13 +17,13 @@ Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_AMOUNT)]
 Index = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 
 
-class ClaimedSize(Wire, frozen=True):
+class ClaimedSize(Value):
     cpu_millis: Amount = 0
     memory_bytes: Amount = 0
     disk_bytes: Amount = 0
 
 
-class ClaimedCell(Wire, frozen=True):
+class ClaimedCell(Value):
     """One guest cell, on the host cell of that index."""
 
     cell: Index
@@ -33,19 +33,19 @@ class ClaimedCell(Wire, frozen=True):
     page_size_bytes: Amount = 0
 
 
-class ClaimedVgpus(Wire, frozen=True):
+class ClaimedVgpus(Value):
     gpu: Index
     count: Index = 1
 
 
-class Slot(Wire, frozen=True):
+class Slot(Value):
     """Room on a node for one pod: the pending pod of that uid, else one like the pod that has the claim."""
 
     node: str
     uid: str = ""
 
 
-class Hold(Wire, frozen=True):
+class Hold(Value):
     """The room that a group's first member keeps for the rest of `initialSize`."""
 
     group: str
@@ -53,7 +53,7 @@ class Hold(Wire, frozen=True):
     slots: tuple[Slot, ...]
 
 
-class Claim(Wire, frozen=True):
+class Claim(Value):
     version: int
     # A claim that was copied along with a pod's other annotations does not match, and is ignored.
     uid: str

@@ -15,6 +15,8 @@ AGGREGATE = "stowage.dev/aggregate"
 SAME_HOST = "stowage.dev/same-host"
 DIFFERENT_HOST = "stowage.dev/different-host"
 IGNORE_HOSTS = "stowage.dev/ignore-hosts"
+BUILD_NEAR_HOST_IP = "stowage.dev/build-near-host-ip"
+CIDR = "stowage.dev/cidr"
 
 # What the extender writes on pods.
 CLAIM = "stowage.dev/claim"

@@ -17,6 +17,10 @@ class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     """A piece of an object as the API server sends it. Treat instances as immutable."""
 
 
+class Value(msgspec.Struct, rename="camel", omit_defaults=True, gc=False, frozen=True):
+    """The same, for a piece that keys a cache."""
+
+
 class OwnerReference(Wire):
     kind: str = ""
     name: str = ""
@@ -116,7 +120,7 @@ class Affinity(Wire):
     pod_anti_affinity: PodAffinity | None = None
 
 
-class Taint(Wire, frozen=True):
+class Taint(Value):
     key: str = ""
     value: str = ""
     effect: str = ""
@@ -125,7 +129,7 @@ class Taint(Wire, frozen=True):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
-class Toleration(Wire, frozen=True):
+class Toleration(Value):
     key: str = ""
     operator: str = "Equal"
     value: str = ""
@@ -297,7 +301,7 @@ class ZoneResource(Wire):
     name: str = ""
     capacity: Quantity = 0
     allocatable: Quantity = 0
-    available: Quantity = 0
+    available: Quantity | None = None
 
 
 class TopologyZone(Wire):

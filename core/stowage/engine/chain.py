@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 
+from stowage.api import keys
 from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.engine.holds import OpenHold, open_holds
 from stowage.engine.verdict import Verdict
@@ -136,3 +137,5 @@ def _needs(request: Request) -> Iterator[tuple[str, str]]:
         yield "DifferentHostFilter", "the different-host hint"
     if request.ignore_hosts:
         yield "RetryFilter", "the ignore-hosts hint"
+    if keys.BUILD_NEAR_HOST_IP in request.info.annotations:
+        yield "SimpleCIDRAffinityFilter", "the build-near-host-ip hint"

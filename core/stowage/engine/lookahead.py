@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stowage.api.claim import Hold, Slot
-from stowage.api.requests import CPU, MEMORY, PODS
-from stowage.cluster import Cluster, Group, Mask, PodInfo, Usage
-from stowage.cluster.table import domain_totals
+from stowage.cluster import Cluster, Group, Mask, PodInfo
 from stowage.engine.chain import Chain
 from stowage.engine.holds import copy_of, open_holds
 from stowage.engine.ranking import Ranker
+from stowage.engine.room import roomy
 from stowage.filters.base import Request, RequestError
 
 # Trial placements, after which no further first host is tried. It bounds how long one decision can take.
@@ -55,7 +54,7 @@ class Lookahead:
         untried = feasible.copy()
         for group in groups:
             if group.spec.policy == "affinity":
-                untried &= self._roomy(request, group, siblings[group.name])
+                untried &= roomy(cluster, group, request.info, [other.info for other in siblings[group.name]])
         self._trials = 0
         for row in self._ranker.rank(request, untried, final=True).ordered().tolist():
             if self._trials > _BUDGET:
@@ -125,22 +124,6 @@ class Lookahead:
             return None
         best = self._ranker.rank(request, feasible, final=True).shortlist(1)[0]
         return request.info.on(self._cluster.hosts.names[best])
-
-    def _roomy(self, request: Request, group: Group, siblings: list[Request]) -> Mask:
-        """The hosts whose domain has the free requests for the group at all, which rules most out without a trial."""
-        cluster, others = self._cluster, group.spec.initial_size - 1
-        domains, roomy = cluster.group_domains(group.spec.topology_key), cluster.hosts.live.copy()
-        sizes = [other.info.requests for other in siblings] + [request.info.requests] * (others - len(siblings))
-        for resource, used, own, theirs in (
-            (CPU, Usage.REQUESTED_CPU, request.info.requests.cpu, [size.cpu for size in sizes]),
-            (MEMORY, Usage.REQUESTED_MEMORY, request.info.requests.memory, [size.memory for size in sizes]),
-            (PODS, Usage.PODS, 1, [1] * others),
-        ):
-            free = np.maximum(cluster.allocatable(resource) - cluster.used(used), 0)
-            if smallest := min(own, *theirs):
-                roomy &= domain_totals(free // smallest, domains) > others
-            roomy &= domain_totals(free, domains) >= own + sum(sorted(theirs)[:others])
-        return roomy
 
     def _same_outcome(self, request: Request, row: int) -> Mask:
         """Among like pods, the first one's host matters only by the domains that it draws the others into."""

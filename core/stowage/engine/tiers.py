@@ -67,7 +67,9 @@ def total(parts: list[Floats]) -> Floats | None:
 
 
 def _node_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
-    sums = total([float(weight) * matching(cluster, term)[rows] for weight, term in request.node_rules.preferred])
+    sums = total(
+        [np.where(matching(cluster, term)[rows], float(weight), 0.0) for weight, term in request.node_rules.preferred]
+    )
     return None if sums is None or sums.max() <= 0 else np.floor(100 * sums / sums.max())
 
 

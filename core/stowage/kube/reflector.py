@@ -156,7 +156,7 @@ class Reflector(Generic[T]):
 
     async def _watch(self) -> None:
         seconds = self._watch_seconds + random.randint(0, self._watch_seconds // 4)
-        params = {
+        params: Params = {
             "watch": 1,
             "resourceVersion": self._version,
             "allowWatchBookmarks": "true",
