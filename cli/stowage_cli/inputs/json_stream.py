@@ -19,6 +19,7 @@ from stowage_cli.inputs.yaml_stream import Parser, YamlStream
 
 _SPACE = re.compile(r"[ \t\n]*")
 _JSON_START = re.compile(r'[\[{\s]+"')
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = json.JSONDecoder(parse_float=resolve).raw_decode
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
@@ -69,7 +70,7 @@ class JsonStream:
 
     def _sequence(self) -> Iterator[Document]:
         location = self._location()
-        yield from self._items()
+        yield from self._items(None)
         yield Document([], location)
 
     def _object(self) -> Iterator[Document]:
@@ -83,20 +84,20 @@ class JsonStream:
             self._expect(":")
             if key == "items" and self._peek() == "[":
                 body[key] = []
-                yield from self._items()
+                yield from self._items(body)
             else:
                 body[key] = self._value()
         source = "" if self._start is None else self._buffer[self._start + begin : self._at]
         yield self._checked(Document(body, location, partial(_events, source)), source)
 
-    def _items(self) -> Iterator[Document]:
+    def _items(self, envelope: Any) -> Iterator[Document]:
         for _ in self._members("]"):
             self._peek()
             location = self._location()
             body = self._value()
             source = self._buffer[self._counted : self._at]
             self._start = None
-            yield self._checked(Item(body, location, partial(_events, source)), source)
+            yield self._checked(Item(body, location, partial(_events, source), envelope), source)
 
     def _members(self, closer: str) -> Iterator[None]:
         self._at += 1
@@ -165,6 +166,9 @@ class JsonStream:
         steps = array("b", source.encode().translate(_STEPS, _NOT_BRACKETS))
         if max(accumulate(steps), default=0) > limits.DEPTH and _deeper_than(document.body, limits.DEPTH):
             raise too_deep(document.location)
+        if "\\ud" in source or "\\uD" in source:
+            # Half a surrogate pair is legal in JSON and cannot be printed. Go replaces it too.
+            document.body = json.loads(_SURROGATE.sub("\ufffd", json.dumps(document.body, ensure_ascii=False)))
         return document
 
     def _syntax_error(self, error: json.JSONDecodeError) -> InputError:

@@ -1,32 +1,43 @@
 """Lists to their items."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from stowage_cli.inputs.document import Document, dig
 
 
+@dataclass
 class Item(Document):
     """A member of a top-level sequence or of `items`. The parsers hand these out before the List that held them."""
+
+    # As much of the List as has been read.
+    envelope: Any = None
 
 
 def flatten(documents: Iterable[Document]) -> Iterator[Document]:
     """Drop empty documents and the Lists themselves, and give the items of a PodList their kind."""
-    unnamed: list[Document] = []
+    waiting: list[Item] = []
     for document in documents:
-        if not isinstance(document, Item):
-            is_list = isinstance(dig(document.body, "items"), list) or document.body == []
-            for item in unnamed:
-                if isinstance(item.body, dict) and document.kind.endswith("List") and document.kind != "List":
-                    item.body = {"apiVersion": document.api_version, "kind": document.kind[:-4], **item.body}
-                yield from _expand(item)
-            unnamed.clear()
-            if document.kind.endswith("List") or not is_list or document.kind:
+        if isinstance(document, Item):
+            # Where keys are sorted, a List's kind comes only after its items.
+            if waiting or not _with_kind(document).kind:
+                waiting.append(document)
+            else:
                 yield from _expand(document)
-        elif document.kind and not unnamed:
+            continue
+        for item in waiting:
+            yield from _expand(_with_kind(item))
+        waiting.clear()
+        if document.kind or not (document.body == [] or dig(document.body, "items") == []):
             yield from _expand(document)
-        else:
-            # kubectl sorts keys, so a List's kind comes after its items.
-            unnamed.append(document)
+
+
+def _with_kind(item: Item) -> Item:
+    kind, version = dig(item.envelope, "kind"), dig(item.envelope, "apiVersion")
+    if version and isinstance(kind, str) and kind.endswith("List") and kind != "List" and isinstance(item.body, dict):
+        item.body = {"apiVersion": version, "kind": kind.removesuffix("List"), **item.body}
+    return item
 
 
 def _expand(document: Document) -> Iterator[Document]:

@@ -29,7 +29,6 @@ _SIZES: dict[type, tuple[str, str]] = {
     list: ("Items", "items"),
     dict: ("Properties", "keys"),
 }
-_INTEGER_BITS = {"int32": 31, "int64": 63}
 _NEVER_EXISTED = {
     "nodeAntiAffinity": "Kubernetes has no such rule. Use nodeAffinity with the operator NotIn or DoesNotExist.",
     "requiredDuringSchedulingRequiredDuringExecution": "Write requiredDuringSchedulingIgnoredDuringExecution.",
@@ -177,8 +176,7 @@ def _out_of_bounds(field: Field, schema: Schema) -> Iterator[Problem]:
     if "enum" in schema:
         yield from field.one_of(schema["enum"])
     if isinstance(value, int | float):
-        bits = _INTEGER_BITS.get(schema.get("format", ""), 63)
-        low, high = schema.get("minimum", -(2**bits)), schema.get("maximum", 2**bits - 1)
+        low, high = schema.get("minimum", -(2**63)), schema.get("maximum", 2**63 - 1)
         if not low <= value <= high:
             fix = f"Use at least {low}." if value < low else f"Use at most {high}."
             yield field.error("invalid-value", f"{show(value)} is out of range", fix)

@@ -166,7 +166,8 @@ class YamlStream:
                     top[key] = value
                 key = _NO_KEY
             elif top is None or top is items:
-                yield (Document if top is None else Item)(value, self._at(event), events.copy)
+                found = (value, self._at(event), events.copy)
+                yield Document(*found) if top is None else Item(*found, envelope=stack[-1][0])
                 self._written += len(events)
                 self._feed.since_object = aliased = 0
                 events = []
@@ -219,6 +220,8 @@ class YamlStream:
         begun_earlier = "end of stream" in problem or "expected ':'" in problem or "document indicator" in problem
         mark = (error.context_mark if begun_earlier else None) or error.problem_mark
         line = mark.line + self._first_line if mark else self._first_line
+        if "nesting depth" in problem:  # libyaml looks ahead, and recent releases have a limit of their own.
+            return too_deep(Location(self._file, line))
         source = self._feed.line_text(line)
         indent = source[: len(source) - len(source.lstrip())]
         fix = next((fix for text, fix in _FIXES.items() if text in problem), "Check the indentation and quotes here.")

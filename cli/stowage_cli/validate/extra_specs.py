@@ -130,7 +130,4 @@ def _operator_problem(key: str, text: str) -> Problem | None:
 
 
 def _malformed(message: str) -> Problem:
-    cause, _, advice = message.rpartition("; ")
-    if cause:
-        return Problem((), "malformed-spec", cause, f"{advice[0].upper()}{advice[1:]}.")
     return Problem((), "malformed-spec", message, "Correct or remove it: a pod that has it stays Pending.")

@@ -1,0 +1,48 @@
+"""`validate` and `import` against the real API server."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from stowage_cli.openstack.importer import as_yaml, import_openstack
+from stowage_cli.sandbox import ApiError
+from stowage_cli.validate import validate
+from tests.e2e.harness import Cluster
+from tests.e2e.inputs.dry_run import dry_run
+from tests.e2e.inputs.verdicts import verdicts
+from tests.unit.inputs.support import OPENSTACK
+
+CASES = [pytest.param(obj, accepted, id=title) for title, obj, accepted in verdicts()]
+
+
+@pytest.mark.parametrize(("obj", "accepted"), CASES)
+def test_validate_finds_an_error_exactly_when_the_api_server_refuses(
+    shared_cluster: Cluster, tmp_path: Path, obj: dict, accepted: bool
+) -> None:
+    path = tmp_path / "object.json"
+    path.write_text(json.dumps(obj))
+    errors = [finding for finding in validate([str(path)]).findings if finding.severity == "error"]
+
+    if accepted:
+        dry_run(shared_cluster, obj)
+        assert errors == []
+    else:
+        with pytest.raises(ApiError) as refusal:
+            dry_run(shared_cluster, obj)
+        assert refusal.value.status in (400, 403, 422)
+        assert errors, refusal.value
+
+
+def test_kubectl_applies_what_import_prints_and_reads_the_same_values(shared_cluster: Cluster, tmp_path: Path) -> None:
+    resources = import_openstack([str(OPENSTACK)]).resources
+    path = tmp_path / "imported.yaml"
+    path.write_text(as_yaml(resources))
+
+    applied = shared_cluster.kubectl("create", "--dry-run=server", "-o", "jsonpath={.spec}{'\\n'}", "-f", path)
+
+    assert applied.returncode == 0, applied.stderr
+    stored = [json.loads(line) for line in applied.stdout.splitlines()]
+    assert len(stored) == len(resources) > 10
+    for spec, resource in zip(stored, resources, strict=True):
+        assert spec.items() >= resource["spec"].items()
