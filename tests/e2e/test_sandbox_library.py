@@ -53,6 +53,16 @@ def test_an_ordered_stateful_set_starts_and_rolls(cluster: Cluster):
     wait_until_equal(running_images, ["db:2", "db:2"])
 
 
+def test_a_kubelet_that_comes_late_starts_the_pods_that_wait(cluster: Cluster):
+    cluster.sandbox["kubelet"].kill()
+    cluster.create(pod("early", nodeName="a"), node("a"))
+
+    cluster.sandbox["kubelet"].start()
+
+    wait_until_equal(lambda: cluster.api.get("Pod", "early")["status"]["phase"], "Running")
+    assert "Too large resource version" not in cluster.sandbox["kubelet"].log()
+
+
 def test_an_annotated_node_rejects_pods(cluster: Cluster):
     cluster.create(node("a", annotations={REJECT_PODS: "UnexpectedAdmissionError"}), pod("web", nodeName="a"))
 

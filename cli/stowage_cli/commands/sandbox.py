@@ -84,7 +84,7 @@ def command(
         _say("Ctrl-C stops it and deletes everything. In another terminal:")
         click.echo(f"export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}")
         if (programs.folder / "kubectl").exists():
-            click.echo(f'export PATH="$PATH":{shlex.quote(str(programs.folder))}')
+            click.echo(f'export PATH={shlex.quote(str(programs.folder))}:"$PATH"')
         _supervise(sandbox)
     _say("Stopped.")
 

@@ -95,9 +95,9 @@ class Client:
         return [{"apiVersion": reply["apiVersion"], "kind": kind, **item} for item in reply["items"]]
 
     def watch(
-        self, kind: str, namespace: str | None = None, *, since: str = "", fields: str = "", seconds: int = 600
+        self, kind: str, namespace: str | None = None, *, since: str = "0", fields: str = "", seconds: int = 600
     ) -> Generator[tuple[str, Object], None, None]:
-        """Event types and objects after the resourceVersion `since`. Without one, what exists comes first, as ADDED."""
+        """Event types and objects after the resourceVersion `since`. With 0, what exists comes first, as ADDED."""
         query = {"watch": "true", "resourceVersion": since, "fieldSelector": fields, "timeoutSeconds": str(seconds)}
         response = self._open("GET", self._path(kind, namespace), query=query, timeout=seconds + 30, stream=True)
         try:

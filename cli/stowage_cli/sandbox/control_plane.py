@@ -86,8 +86,10 @@ class ControlPlane:
             "--log-level=warn",
             *flags,
         ]
-        # etcd 3.4 runs on Arm only when told to.
-        environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
+        # As kubeadm does, so that the watch cache of a quiet kind keeps up. Versions that lack it ignore a variable.
+        environment = {"ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "5s"}
+        if platform.machine() == "aarch64":
+            environment["ETCD_UNSUPPORTED_ARCH"] = "arm64"
         return self.add("etcd", command, url=url, is_ready=self.probe(f"{url}/health"), environment=environment).start()
 
     def start_apiserver(self, *, flags: Sequence[str] = ()) -> Component:
