@@ -6,11 +6,8 @@ import ipaddress
 import logging
 import signal
 import socket
-import ssl
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-
-from aiohttp import web
 
 from stowage.cluster import Cluster
 from stowage.config import Config
@@ -18,12 +15,13 @@ from stowage.engine import Engine
 from stowage.engine.holds import open_holds
 from stowage.errors import StowageError
 from stowage.kube import KubeClient, Mirror, connect
+from stowage.serving import health_app, listen
 from stowage_extender.binder import Binder
 from stowage_extender.gate import BINDING_SECONDS, Gate
 from stowage_extender.lease import NeighbourLease
 from stowage_extender.metrics import Metrics
 from stowage_extender.nudger import Nudger
-from stowage_extender.routes import health_app, verbs_app
+from stowage_extender.routes import verbs_app
 from stowage_extender.takeover import Takeover
 from stowage_extender.tls import TlsFiles, server_context
 from stowage_extender.verbs import Verbs
@@ -109,23 +107,15 @@ async def serve(config: Config, options: Options) -> None:
         # Cancelled last, so that binds in flight can finish while the servers drain.
         stack.callback(running.cancel)
         stack.callback(stopping.cancel)
-        await _listen(stack, health_app(extender.gate, extender.metrics), options.health_listen, None)
-        await _listen(stack, verbs_app(extender.verbs, extender.metrics), options.listen, tls)
+        await listen(
+            stack, health_app(extender.gate.readiness_problem, extender.metrics.registry), options.health_listen
+        )
+        await listen(stack, verbs_app(extender.verbs, extender.metrics), options.listen, tls, BINDING_SECONDS)
         log.info("listening on %s:%d", *options.listen)
         await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
         if running.done():
             running.result()
         log.info("stopping")
-
-
-async def _listen(stack: AsyncExitStack, app: web.Application, address: Address, tls: ssl.SSLContext | None) -> None:
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=BINDING_SECONDS, keepalive_timeout=3600)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    try:
-        await web.TCPSite(runner, *address, ssl_context=tls, backlog=1024).start()
-    except OSError as error:
-        raise StowageError(f"cannot listen on {address[0]}:{address[1]}: {error.strerror or error}") from None
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,4 +1,4 @@
-"""The two HTTP applications: the verbs, and health and metrics."""
+"""The verbs over HTTP."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -6,10 +6,8 @@ from typing import TypeVar
 
 import msgspec
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from stowage_extender import wire
-from stowage_extender.gate import Gate
 from stowage_extender.metrics import Metrics
 from stowage_extender.verbs import UnavailableError, Verbs
 
@@ -48,22 +46,6 @@ def verbs_app(verbs: Verbs, metrics: Metrics) -> web.Application:
     app.router.add_post("/prioritize", handler("prioritize", wire.Args, verbs.prioritize))
     app.router.add_post("/bind", handler("bind", wire.BindArgs, verbs.bind))
     app.router.add_post("/preempt", handler("preempt", wire.PreemptArgs, verbs.preempt))
-    return app
-
-
-def health_app(gate: Gate, metrics: Metrics) -> web.Application:
-    async def healthz(request: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readyz(request: web.Request) -> web.Response:
-        problem = gate.readiness_problem()
-        return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
-
-    async def scrape(request: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    app = web.Application()
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
     return app
 
 
