@@ -166,6 +166,8 @@ spec:
                   message: max_instances_per_host is a whole number
                 - rule: '!(''size_from'' in self) || self[''size_from''] in [''requests'', ''limits'']'
                   message: size_from is requests or limits
+                - rule: '!(''availability_zone'' in self) || self[''availability_zone''].matches(''^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')'
+                  message: availability_zone must be a valid label value
               nodeLabels:
                 description: Further labels to keep on members. A label that someone else set is left alone, and a different
                   value is reported as a conflict.

@@ -5,19 +5,17 @@ import time
 
 from stowage.api import keys
 from stowage.kube import ApiError, KubeClient
-from stowage_operator.desired import Desired, desired, is_group_label
+from stowage_operator.desired import Desired, desired
 from stowage_operator.findings import Ledger, awaiting
 from stowage_operator.gate import Gate
-from stowage_operator.patches import Mark, Patch, keeping, losses, next_patch, send
+from stowage_operator.grace import Grace
+from stowage_operator.patches import Patch, keeping, losses, next_patch, send
 from stowage_operator.view import View
 from stowage_operator.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
 
 WORKERS = 16
-# Taking a label away deletes the DaemonSet pods that select it. So a removal waits this long, in case the next edit of
-# the same `kubectl apply` gives the label back.
-GRACE_SECONDS = 1.0
 
 
 class NodeReconciler:
@@ -27,10 +25,10 @@ class NodeReconciler:
         self._view = view
         self._gate = gate
         self._ledger = ledger
-        # By node: the patch whose outcome the watch has yet to show, the API server's refusal, and when marks may go.
+        self._grace = Grace()
+        # By node: the patch whose outcome the watch has yet to show, and why the API server refused the last one.
         self._sent: dict[str, Patch] = {}
         self._refusals: dict[str, str] = {}
-        self._due: dict[str, dict[Mark, float]] = {}
 
     def assess(self, name: str) -> None:
         """Record what is wrong with the node, and queue it if a write would help."""
@@ -55,7 +53,7 @@ class NodeReconciler:
             self._forget(name)
             return
         wanted = self._desired(name)
-        held = self._hold(name, losses(node, wanted))
+        held = self._grace.held(name, losses(node, wanted), time.monotonic(), self._gate.confirmed_at)
         patch = next_patch(node, keeping(node, wanted, held))
         if patch and patch != self._sent.get(name):
             await self._send(name, patch)
@@ -69,21 +67,6 @@ class NodeReconciler:
         host = self._view.hosts.at(self._view.hosts.rows[name])
         group_labels = [keys.group_label(*key) for key in self._view.groups_on(host)]
         return desired(self._view.marks[name], host.aggregates, group_labels)
-
-    def _hold(self, name: str, lost: set[Mark]) -> dict[Mark, float]:
-        """The marks that may not go yet, with the end of their grace.
-
-        An aggregate's marks also wait for a fresh read of the aggregates, whose watch may lag behind the nodes'.
-        """
-        now, before = time.monotonic(), self._due.pop(name, {})
-        if not lost:
-            return {}
-        due = self._due[name] = {mark: before.get(mark, now + GRACE_SECONDS) for mark in lost}
-        return {
-            mark: moment
-            for mark, moment in due.items()
-            if moment > (now if isinstance(mark, str) and is_group_label(mark) else self._gate.confirmed_at)
-        }
 
     async def _send(self, name: str, patch: Patch) -> None:
         # Before the request, because the watch event can overtake the reply.
@@ -102,4 +85,4 @@ class NodeReconciler:
     def _forget(self, name: str) -> None:
         self._sent.pop(name, None)
         self._refusals.pop(name, None)
-        self._due.pop(name, None)
+        self._grace.forget(name)

@@ -1,0 +1,1 @@
+"""The operator, the CRDs and `stowage cleanup`."""
