@@ -1,8 +1,10 @@
 import logging
+import re
+from pathlib import Path
 
 import pytest
 
-from stowage.config import KEYS, Config, ConfigError, PciAlias, config_notes, load_config, parse_config
+from stowage.config import KEYS, Config, ConfigError, PciAlias, config_notes, load_config, names, parse_config
 from stowage.config.values import READERS
 
 NOVA_CONF = """\
@@ -168,6 +170,23 @@ def test_always_on_filters_lead_unless_they_are_listed():
         "NUMATopologyFilter",
         "AggregateRamFilter",
     )
+
+
+def test_a_default_zone_brings_the_filter_that_enforces_it():
+    assert "AvailabilityZoneFilter" in Config(enabled_filters=(), default_schedule_zone="east").filter_chain
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("configuration.md", KEYS),
+        ("filters.md", (*names.DEFAULT_FILTERS, *names.OPTIONAL_FILTERS, *names.WEIGHERS)),
+        ("openstack.md", (*names.UNSUPPORTED_FILTERS, *names.UNSUPPORTED_WEIGHERS)),
+    ],
+)
+def test_the_docs_leave_no_name_out(page, expected):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    assert [name for name in expected if not re.search(rf"\b{name}\b", text)] == []
 
 
 def test_notes_say_where_a_nova_conf_will_behave_differently():

@@ -69,7 +69,8 @@ class Config:
     @property
     def filter_chain(self) -> tuple[str, ...]:
         """The filters that run, in order. Unlisted always-on ones lead, as Placement precedes Nova's filters."""
-        return (*(name for name in ALWAYS_ON if name not in self.enabled_filters), *self.enabled_filters)
+        needed = (*ALWAYS_ON, "AvailabilityZoneFilter") if self.default_schedule_zone else ALWAYS_ON
+        return (*(name for name in needed if name not in self.enabled_filters), *self.enabled_filters)
 
 
 KEYS = tuple(setting.name for setting in fields(Config))

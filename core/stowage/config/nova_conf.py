@@ -130,5 +130,5 @@ def _notes(config: Config, given: set[str]) -> Iterator[str]:
     if differing:
         yield f"options that the file leaves unset take Stowage's defaults: {', '.join(differing)}"
     for name, request in _BUILT_INTO_NOVA.items():
-        if name not in config.enabled_filters:
+        if name not in config.filter_chain:
             yield f"enabled_filters lacks {name}, so a pod that asks for {request} stays Pending; add it to allow them"
