@@ -8,6 +8,7 @@ from stowage.api.claim import FORMAT_VERSION, Claim, ClaimedSize, Hold
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster, Host, Mask
 from stowage.engine.chain import Chain
+from stowage.engine.holds import new_hold
 from stowage.engine.lookahead import Lookahead
 from stowage.engine.ranking import Ranker, Ranking
 from stowage.engine.verdict import Verdict
@@ -82,11 +83,16 @@ class Engine:
         cluster, host = self.cluster, self.cluster.hosts.get(node)
         if host is None:
             return Placement(None, UNKNOWN_NODE)
+        # Reserved here before, the pod has had its look-ahead: its volume and its siblings may have followed it since.
+        earlier = cluster.pods.by_uid.get(pod.metadata.uid)
+        kept = earlier.claim.holds if earlier and earlier.claim and earlier.node == node else ()
         with cluster.supposing(without=[pod.metadata.uid]):
-            request, verdict, holds = self._judge(pod, cluster.hosts.mask_of([host.row]), waive=True)
+            request, verdict, holds = self._judge(pod, cluster.hosts.mask_of([host.row]), waive=True, plan=not kept)
             if (step := verdict.refusal(host.row)) or request is None:
                 return Placement(None, (step or verdict.steps[0]).message)
-            placement = self._claim(request, host, holds)
+            placement = self._claim(
+                request, host, holds or tuple(new_hold(each.group, each.slots, cluster) for each in kept)
+            )
         if placement.claim:
             cluster.reserve(request.info.on(node, placement.claim))
         return placement
@@ -99,7 +105,7 @@ class Engine:
         return self.reserve(pod, self.cluster.hosts.names[decision.ranking.shortlist(1)[0]])
 
     def _judge(
-        self, pod: Pod, offered: Mask | None, waive: bool = False
+        self, pod: Pod, offered: Mask | None, waive: bool = False, plan: bool = True
     ) -> tuple[Request | None, Verdict, tuple[Hold, ...]]:
         cluster = self.cluster
         try:
@@ -107,20 +113,20 @@ class Engine:
         except RequestError as error:
             candidates = cluster.hosts.live.copy() if offered is None else offered & cluster.hosts.live
             return None, Verdict.failed(candidates, "Stowage", str(error)), ()
-        groups = self._lookahead.starting(request)
+        groups = self._lookahead.starting(request) if plan else []
         # A host that the pod would rather avoid may be the only one where its group has room.
         verdict = self._chain.run(request, offered, waive or bool(groups))
         if not groups or not verdict.feasible.any():
             return request, verdict, ()
-        plan = self._lookahead.plan(request, groups, verdict.feasible)
+        found = self._lookahead.plan(request, groups, verdict.feasible)
         passes, blockers = ~verdict.feasible, (f"group {groups[0]}",)
-        if plan.row is None:
-            reason, fix = plan.reason, f"make room for the whole group, or lower the initialSize of {groups[0].name}"
+        if found.row is None:
+            reason, fix = found.reason, f"make room for the whole group, or lower the initialSize of {groups[0].name}"
         else:
-            passes[plan.row] = True
+            passes[found.row] = True
             reason, fix = f"server group {groups[0].name} starts on the best host that leaves room for the rest", ""
         verdict.apply("InitialSize", Check(passes, reason, lambda host: Detail(reason, fix, blockers, 0.5)))
-        return request, verdict, plan.holds
+        return request, verdict, found.holds
 
     def _claim(self, request: Request, host: Host, holds: tuple[Hold, ...]) -> Placement:
         pod = request.info

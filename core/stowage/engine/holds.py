@@ -5,6 +5,7 @@ are placed. So it needs no state of its own: it survives a restart, and goes whe
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -47,6 +48,10 @@ def open_holds(cluster: Cluster) -> list[OpenHold]:
                     stand_ins = [_stand_in(slot, n, group, holder, cluster) for n, slot in enumerate(slots)]
                     found.append(OpenHold(group, slots, stand_ins))
     return found
+
+
+def new_hold(group: str, slots: Sequence[Slot], cluster: Cluster) -> Hold:
+    return Hold(group, round(cluster.clock() + cluster.config.hold_seconds, 3), tuple(slots))
 
 
 def copy_of(pod: PodInfo, group: Group, number: int) -> PodInfo:

@@ -8,7 +8,7 @@ import numpy as np
 from stowage.api.claim import Hold, Slot
 from stowage.cluster import Cluster, Group, Mask, PodInfo
 from stowage.engine.chain import Chain
-from stowage.engine.holds import copy_of, open_holds
+from stowage.engine.holds import copy_of, new_hold, open_holds
 from stowage.engine.ranking import Ranker
 from stowage.engine.room import roomy
 from stowage.filters.base import Request, RequestError
@@ -95,7 +95,6 @@ class Lookahead:
         self, request: Request, row: int, groups: list[Group], siblings: dict[str, list[Request]]
     ) -> tuple[Hold, ...] | None:
         cluster, holds = self._cluster, []
-        until = round(cluster.clock() + cluster.config.hold_seconds, 3)
         with ExitStack() as placed:
             placed.enter_context(cluster.supposing(adding=[request.info.on(cluster.hosts.names[row])]))
             for group in groups:
@@ -114,7 +113,7 @@ class Lookahead:
                 if len(slots) < needed:
                     return None
                 if slots := slots[: cluster.config.max_held_per_namespace]:
-                    holds.append(Hold(group.name, until, tuple(slots)))
+                    holds.append(new_hold(group.name, slots, cluster))
         return tuple(holds)
 
     def _try(self, request: Request) -> PodInfo | None:

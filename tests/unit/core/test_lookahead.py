@@ -97,6 +97,15 @@ def test_held_room_goes_with_the_first_members_reservation(holding):
     assert feasible(holding, pod(cpu="3")) == {"a"}
 
 
+def test_held_room_outlasts_a_second_reservation_of_the_first_member(holding, clock):
+    """As when its volume took a while, and a sibling was placed meanwhile."""
+    assert place(holding, pod(group="g", cpu="1")) == ["a"]
+    clock.now += 100
+    assert holding.reserve(pod("first", group="g", cpu="1"), "a").node == "a"
+    clock.now += 100
+    assert feasible(holding, pod(cpu="1")) == set()
+
+
 def test_held_room_survives_a_restart(holding, clock):
     claim = holding.cluster.pods.by_uid["uid-default-first"].claim
     bound = pod("first", on="a", group="g", cpu="1", annotations={keys.CLAIM: claim.encode()})
