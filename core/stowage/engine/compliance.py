@@ -117,7 +117,8 @@ def _split(group: Group, spread: _Spread) -> Iterator[GroupViolation]:
     # The smallest domains come first: their pods are the likely strays.
     domains = sorted(spread, key=lambda domain: (len(spread[domain]), domain))
     pods = [pod for domain in domains for pod in spread[domain]]
-    if len(domains) > 1 and _count(group, pods) > 1:
+    # A member in mid-migration is in two domains, and is with the others if it is with them in one.
+    if len(domains) > 1 and max(_count(group, spread[domain]) for domain in domains) < _count(group, pods):
         places = few(f"{domain} ({few((pod.name for pod in spread[domain]), 2)})" for domain in domains)
         message = f"members must share one {group.spec.topology_key} and are in {len(domains)}: {places}"
         yield GroupViolation("SplitAcrossDomains", message, tuple(pods))
