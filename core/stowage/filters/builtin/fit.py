@@ -45,15 +45,30 @@ class NodeResourcesFit(Filter):
             want, left, whole, short = (
                 format_amount(resource, n) for n in (amount, max(free, 0), total, amount - free)
             )
+            blockers = named(_fewest(cluster.pods_on(host), resource, amount - free))
             if resource == PODS:
-                return Detail(f"is at its limit of {whole} pods", f"remove {short} of its pods", gap=0.3)
+                return Detail(f"is at its limit of {whole} pods", f"remove {short} of its pods", blockers, 0.3)
             lower = f"request at most {left} {resource}" if free > 0 else ""
             freeing = f"free {short} {resource}" if amount <= total else ""
             fix = ", or ".join(filter(None, (freeing, lower))) or f"add a node with {want} {resource}"
             text = f"requests {want} {resource}; {left} of {whole} is free"
-            return Detail(text, fix, gap=min(1.0, (amount - free) / amount))
+            return Detail(text, fix, blockers, min(1.0, (amount - free) / amount))
 
         return Check(passes, "too many pods" if resource == PODS else f"insufficient {resource}", detail)
+
+
+def _fewest(pods: list[PodInfo], resource: str, short: int) -> list[PodInfo]:
+    """The fewest pods whose leaving would free that much, or none if even all of them would not."""
+
+    def share(pod: PodInfo) -> int:
+        return dict(zip(_SUMS, (*pod.requests, 1), strict=True)).get(resource) or pod.extended.get(resource, 0)
+
+    chosen = []
+    for pod in sorted((pod for pod in pods if not pod.daemon), key=lambda pod: (-share(pod), pod.priority, pod.name)):
+        chosen.append(pod)
+        if (short := short - share(pod)) <= 0:
+            return chosen
+    return []
 
 
 def requested(cluster: Cluster, resource: str) -> Ints:

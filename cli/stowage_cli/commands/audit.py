@@ -1,0 +1,67 @@
+"""`stowage audit`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from stowage_cli.inputs.options import FilesCommand
+from stowage_cli.reports.audit.drain import choose_nodes, drain
+from stowage_cli.reports.audit.render import drain_json, drain_notes, drain_text, violations_text
+from stowage_cli.reports.audit.rules import find_violations
+from stowage_cli.reports.options import scene_options, simulate_option
+from stowage_cli.reports.page import show_json, warn
+from stowage_cli.reports.scene import load_scene
+from stowage_cli.reports.simulation import place_first
+
+
+class _AuditCommand(FilesCommand):
+    """Lets several nodes follow one --without."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        rewritten: list[str] = []
+        for arg in args:
+            after_node = rewritten[-2:-1] == ["--without"] or "".join(rewritten[-1:]).startswith("--without=")
+            rewritten += ["--without", arg] if after_node and not arg.startswith("-") else [arg]
+        return super().parse_args(ctx, rewritten)
+
+
+@click.command("audit", cls=_AuditCommand)
+@click.option("--without", multiple=True, metavar="NODE...", help="Node names, or label selectors such as rack=a.")
+@scene_options()
+@simulate_option
+@click.option("--all", "everything", is_flag=True, help="List every finding, however many there are.")
+def command(
+    without: tuple[str, ...],
+    files: tuple[str, ...],
+    live: bool,
+    namespace: str | None,
+    config_file: Path | None,
+    kubeconfig: str | None,
+    context: str | None,
+    output: str,
+    simulate_first: bool,
+    everything: bool,
+) -> None:
+    """List the hard rules that are broken now, in the live cluster or in the files.
+
+    With --without, say instead where the pods of those nodes would go. Exit status 1 means that a rule is broken, or
+    that a pod would have nowhere to go.
+    """
+    scene = load_scene(files, live, config_file, kubeconfig, context, namespace)
+    place_first(scene, simulate_first)
+    warn(scene.notes)
+    if without:
+        result = drain(scene, choose_nodes(scene.cluster, without))
+        notes = drain_notes(scene, result)
+        if output == "json":
+            show_json(drain_json(result) | {"notes": scene.notes + notes})
+        else:
+            drain_text(result, notes, everything).show()
+        sys.exit(0 if all(each.node for each in result.outcomes) else 1)
+    violations = find_violations(scene)
+    if output == "json":
+        show_json({"violations": [each._asdict() for each in violations], "notes": scene.notes})
+    else:
+        violations_text(scene, violations, everything).show()
+    sys.exit(1 if violations else 0)

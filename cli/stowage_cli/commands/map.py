@@ -1,0 +1,63 @@
+"""`stowage map`."""
+
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from stowage.errors import StowageError
+from stowage.logs import printable
+from stowage_cli.inputs.options import FilesCommand
+from stowage_cli.reports.map.model import build_map
+from stowage_cli.reports.map.terminal import as_text
+from stowage_cli.reports.map.web import as_html
+from stowage_cli.reports.options import scene_options, simulate_option
+from stowage_cli.reports.page import counted, show_json, warn
+from stowage_cli.reports.scene import load_scene
+from stowage_cli.reports.simulation import place_first
+
+
+@click.command("map", cls=FilesCommand)
+@click.option("--html", metavar="FILE", help="Write one self-contained web page; - for standard output.")
+@click.option("--zone", "zones", multiple=True, metavar="NAME", help="Only its hosts. Repeatable.")
+@click.option("--aggregate", "aggregates", multiple=True, metavar="NAME", help="Only its hosts. Repeatable.")
+@click.option("--group", "groups", multiple=True, metavar="[NS/]NAME", help="Only hosts with a member. Repeatable.")
+@scene_options()
+@simulate_option
+@click.option("--all", "everything", is_flag=True, help="List every host, however many there are.")
+def command(
+    html: str | None,
+    zones: tuple[str, ...],
+    aggregates: tuple[str, ...],
+    groups: tuple[str, ...],
+    files: tuple[str, ...],
+    live: bool,
+    namespace: str | None,
+    config_file: Path | None,
+    kubeconfig: str | None,
+    context: str | None,
+    output: str,
+    simulate_first: bool,
+    everything: bool,
+) -> None:
+    """Show the zones, aggregates and hosts of the live cluster or the files, their load and the groups on them."""
+    if html == "-" and output == "json":
+        raise click.UsageError("--html - and -o json cannot share standard output.")
+    scene = load_scene(files, live, config_file, kubeconfig, context, namespace)
+    place_first(scene, simulate_first)
+    warn(scene.notes)
+    qualified = [name if "/" in name else f"{scene.namespace}/{name}" for name in groups]
+    cluster = build_map(scene.cluster, zones, aggregates, qualified)
+    if html == "-":
+        sys.stdout.buffer.write(as_html(cluster).encode())
+    elif html is not None:
+        try:
+            Path(html).write_bytes(as_html(cluster).encode())
+        except OSError as error:
+            raise StowageError(f"cannot write {html}: {error.strerror}") from None
+        click.echo(f"Wrote {printable(html)}: {counted(len(cluster.hosts), 'host')}.", err=True)
+    if output == "json":
+        show_json(msgspec.to_builtins(cluster) | {"notes": scene.notes})
+    elif html is None:
+        as_text(cluster, everything).show()

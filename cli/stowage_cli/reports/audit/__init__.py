@@ -1,0 +1,1 @@
+"""The rules that are broken now, and what losing some nodes would strand."""

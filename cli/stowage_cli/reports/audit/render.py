@@ -1,0 +1,82 @@
+"""An audit as text or JSON."""
+
+from itertools import groupby
+
+from stowage.engine.compliance import few
+from stowage_cli.reports.audit.drain import Drain
+from stowage_cli.reports.audit.rules import Violation
+from stowage_cli.reports.outcomes import add_placements, add_reasons
+from stowage_cli.reports.page import Page, Styled, counted
+from stowage_cli.reports.scene import Scene
+from stowage_cli.reports.simulation import preemption_notes
+
+_MOST_ROWS = 10
+# For each rule, a title and how such a state comes about.
+_RULES = {
+    "ServerGroup": (
+        "Server groups",
+        "The group or a node's label changed later, or another scheduler placed a member.",
+    ),
+    "Dedication": ("Dedicated and isolated hosts", "The pod was there first, set nodeName, or has another scheduler."),
+    "PodAffinity": ("Pod affinity", "Kubernetes asks this only at scheduling, so it may well have held then."),
+    "NodeAffinity": (
+        "Node affinity, zones and aggregates",
+        "This is asked only at scheduling; the node may have changed since.",
+    ),
+    "Capacity": ("Capacity", "A ratio was lowered, a pod grew, or another scheduler added pods."),
+    "Reference": ("Missing resources", "Placed pods keep running, but new ones stay Pending until it exists."),
+}
+
+
+def violations_text(scene: Scene, violations: list[Violation], everything: bool) -> Page:
+    page, cluster = Page(), scene.cluster
+    scope = f"{counted(len(cluster.pods), 'pod')} on {counted(len(cluster.nodes), 'node')}"
+    if not violations:
+        rules = f"{counted(len(cluster.groups), 'server group')} and {counted(len(cluster.aggregates), 'aggregate')}"
+        page.heading(f"Every hard rule holds for {scope}, with {rules}.", "green")
+        return page
+    page.heading(f"{counted(len(violations), 'violation')} among {scope}.", "red")
+    for rule, group in groupby(violations, key=lambda violation: violation.rule):
+        found, (title, cause) = list(group), _RULES[rule]
+        page.heading(f"{title} ({len(found):,})")
+        shown = found[: None if everything else _MOST_ROWS]
+        page.table((Styled(each.subject, "yellow"), each.message) for each in shown)
+        more = f"--all lists {len(found) - len(shown):,} more. " if len(found) > len(shown) else ""
+        page.line(Styled(more + cause, dim=True), indent=2)
+    page.gap()
+    page.line("Rules apply when a pod is placed, and Stowage evicts nothing. Delete a pod to have it placed again.")
+    return page
+
+
+def drain_notes(scene: Scene, drain: Drain) -> list[str]:
+    pods = [each.pod for each in drain.outcomes]
+    notes = scene.caveats(pods) + preemption_notes(scene, [each.pod for each in drain.outcomes if not each.node])
+    if bare := [str(pod) for pod in pods if pod.metadata.controller is None]:
+        notes.insert(0, f"no controller would create {few(bare, 3)} again: that is up to you")
+    if drain.staying:
+        notes.append(f"left out: {counted(drain.staying, 'DaemonSet, static or terminating pod')}")
+    return notes
+
+
+def drain_text(drain: Drain, notes: list[str], everything: bool) -> Page:
+    page, total = Page(), counted(len(drain.outcomes), "pod")
+    without = f"Without {few(drain.nodes, 3)}"
+    if stranded := sum(not each.node for each in drain.outcomes):
+        page.heading(f"{without}, {stranded:,} of {total} would have nowhere to go.", "red")
+    else:
+        outcome = f"{total} would move and none be stranded" if drain.outcomes else "no pod would have to move"
+        page.heading(f"{without}, {outcome}.", "green")
+    page.gap()
+    add_placements(page, drain.outcomes, everything, drain.was)
+    add_reasons(page, drain.outcomes, everything)
+    page.notes(notes)
+    return page
+
+
+def drain_json(drain: Drain) -> dict[str, object]:
+    pods = [
+        each.as_json() | {"from": drain.was[each.pod.metadata.uid], "controlled": bool(each.pod.metadata.controller)}
+        for each in drain.outcomes
+    ]
+    stranded = sum(not each.node for each in drain.outcomes)
+    return {"without": drain.nodes, "pods": pods, "placed": len(pods) - stranded, "unplaced": stranded}

@@ -1,0 +1,1 @@
+"""Why a pod fits each node or does not."""

@@ -1,0 +1,188 @@
+"""An explanation as text or JSON."""
+
+from dataclasses import dataclass
+
+from stowage.engine.compliance import few
+from stowage.engine.ranking import TIERS
+from stowage.filters import builtin
+from stowage_cli.reports.explain.analysis import Analysis, Failure, NodeResult
+from stowage_cli.reports.explain.remedies import Remedy
+from stowage_cli.reports.page import Cell, Page, Styled, counted
+from stowage_cli.reports.simulation import gates
+
+_MOST_RANKED = 10
+_MOST_MISSES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    analysis: Analysis
+    remedies: list[Remedy]
+    notes: list[str]
+
+    @property
+    def good(self) -> bool:
+        """Whether the pod has a node, or would get one."""
+        pod = self.analysis.pod
+        return bool(pod.spec.node_name or (self.analysis.feasible and not pod.spec.scheduling_gates))
+
+    @property
+    def verdict(self) -> str:
+        pod, fit = self.analysis.pod, _fit(self.analysis)
+        if pod.spec.node_name:
+            return f"{pod} {'was' if pod.finished else 'is'} on {pod.spec.node_name}; placed afresh, it {fit}."
+        if pod.spec.scheduling_gates:
+            return f"{pod} waits for its scheduling gates ({gates(pod)}); without them it {fit}."
+        return f"{pod} {fit}."
+
+
+def _fit(analysis: Analysis) -> str:
+    total = counted(analysis.total, "node")
+    if analysis.error:
+        return f"fits no node: {analysis.error.reason}"
+    if analysis.feasible:
+        best = [each.host.name for each in analysis.feasible if each.rank == 1]
+        choice = f"the best is {best[0]}" if len(best) == 1 else f"{few(best, 2)} tie for best"
+        return f"fits {len(analysis.feasible):,} of {total}; {choice}"
+    if not analysis.refusals:
+        return "fits nowhere: there are no nodes"
+    # The rule that stops the nearest miss says more than the one that stops the most nodes.
+    rule = analysis.refused[0].failures[0]
+    count = next(len(each.nodes) for each in analysis.refusals if each[:2] == rule[:2])
+    where = "" if count == analysis.total else f"on {count:,} of them, "
+    return f"fits 0 of {total}: {where}{rule.reason}"
+
+
+def as_text(explanation: Explanation, everything: bool) -> Page:
+    page, analysis = Page(), explanation.analysis
+    page.heading(explanation.verdict, "green" if explanation.good else "red")
+    if analysis.error:
+        page.line(f"{analysis.error.filter} refuses the pod as it is written, whatever the node.")
+    elif analysis.total:
+        _add_funnel(page, analysis)
+        _add_refusals(page, analysis)
+        if everything or not analysis.feasible:
+            _add_misses(page, analysis, everything)
+        if analysis.feasible:
+            _add_ranking(page, analysis, everything)
+        else:
+            _add_remedies(page, explanation)
+    page.notes(explanation.notes)
+    return page
+
+
+def _add_funnel(page: Page, analysis: Analysis) -> None:
+    page.heading("Nodes left after each filter")
+    rows: list[list[Cell]] = [["at the start", "", f"{analysis.total:,}"]]
+    for name, refused, left in analysis.funnel:
+        if refused:
+            title = f"{name} (kube-scheduler)" if name in builtin.NAMES else name
+            rows.append([title, f"-{refused:,}", Styled(f"{left:,}", None if left else "red")])
+    if len(rows) == 1:
+        rows.append(["no filter refuses any", "", f"{analysis.total:,}"])
+    page.table(rows, align=" >>")
+
+
+def _add_refusals(page: Page, analysis: Analysis) -> None:
+    rows: list[list[Cell]] = []
+    for each in analysis.refusals:
+        first = each.nodes[0]
+        rows.append([counted(len(each.nodes), "node"), Styled(f"{each.filter}: {each.reason}", "yellow")])
+        with_figures = analysis.feasible or first not in analysis.refused[:_MOST_MISSES]
+        if len(each.nodes) > 1 or not with_figures:
+            rows.append(["", few((node.host.name for node in each.nodes), 4)])
+        if with_figures:
+            rows.append(["", f"{first.host.name}: {first.failures[0].detail.text}"])
+        if blockers := each.blockers:
+            rows.append(["", f"in the way: {few(blockers, 4)}"])
+    if rows:
+        page.heading("Refusals")
+        page.table(rows, align=">")
+
+
+def _add_misses(page: Page, analysis: Analysis, everything: bool) -> None:
+    rows = [
+        ("" if n else result.host.name, failure.detail.text)
+        for result in analysis.refused[: None if everything else _MOST_MISSES]
+        for n, failure in enumerate(result.obstacles)
+    ]
+    if rows:
+        page.heading("Nearest misses, with all that each one fails")
+        page.table(rows)
+
+
+def _add_remedies(page: Page, explanation: Explanation) -> None:
+    rows: list[list[Cell]] = []
+    for remedy in explanation.remedies:
+        for n, change in enumerate(remedy.changes):
+            last = n == len(remedy.changes) - 1
+            named = not remedy.node or any(remedy.node in each.text.split() for each in remedy.changes)
+            where = f" (it then fits {remedy.node})" if last and not named else ""
+            rows.append(["and" if n else "or" if rows else "", Styled(change.text + where, "green")])
+    if rows:
+        page.heading("Smallest changes that admit the pod")
+        page.table(rows, align=">")
+    nearest = explanation.analysis.refused[0]
+    if not rows and (fixes := [failure.detail.fix for failure in nearest.obstacles if failure.detail.fix]):
+        page.heading(f"What {nearest.host.name} needs at the least (not tried)")
+        page.table((("and" if n else "", fix) for n, fix in enumerate(fixes)), align=">")
+
+
+def _add_ranking(page: Page, analysis: Analysis, everything: bool) -> None:
+    shown, first = analysis.feasible[: None if everything else _MOST_RANKED], analysis.feasible[0]
+    tiers = [tier for tier in TIERS if tier in first.scores]
+    weighers = list(first.weights) if len(first.weights) > 1 else []
+    titles = [next(iter(first.weights)) if tier == "weighers" and not weighers else tier.upper() for tier in tiers]
+    rows: list[list[Cell]] = [
+        [
+            str(each.rank),
+            Styled(each.host.name, "green" if each.rank == 1 else None),
+            *(_score(each.scores[tier]) for tier in tiers),
+            *(_score(each.weights[name]) for name in weighers),
+        ]
+        for each in shown
+    ]
+    page.heading(
+        "Ranking (higher is better; a column only breaks ties in those before it)" if len(tiers) > 1 else "Ranking"
+    )
+    page.table(rows, ("RANK", "NODE", *titles, *(f"({name})" for name in weighers)), "> " + ">" * len(tiers + weighers))
+    if rest := len(analysis.feasible) - len(shown):
+        page.line(Styled(f"--all lists {counted(rest, 'more node')}.", dim=True), indent=2)
+
+
+def _score(value: float) -> str:
+    return f"{value:.4f}".rstrip("0").rstrip(".")
+
+
+def as_json(explanation: Explanation) -> dict[str, object]:
+    analysis = explanation.analysis
+    meta = analysis.pod.metadata
+    return {
+        "pod": {"namespace": meta.namespace, "name": meta.name, "node": analysis.pod.spec.node_name or None},
+        "verdict": explanation.verdict,
+        "funnel": [stage._asdict() for stage in analysis.funnel],
+        "remedies": [{"node": each.node, "changes": [c.text for c in each.changes]} for each in explanation.remedies],
+        "unreadExtraSpecs": analysis.unread_extra_specs,
+        "unmodelled": builtin.unmodelled(analysis.pod),
+        "notes": explanation.notes,
+        "nodes": [_node(each) for each in analysis.feasible + analysis.refused],
+    }
+
+
+def _node(result: NodeResult) -> dict[str, object]:
+    first = result.failures[0] if result.failures else None
+    return {
+        "name": result.host.name,
+        "feasible": first is None,
+        "filter": first and first.filter,
+        "reason": first and ": ".join(dict.fromkeys((first.reason, first.detail.text))),
+        "rank": result.rank,
+        "scores": result.scores,
+        "weights": result.weights,
+        "failures": [_failure(each) for each in result.failures],
+    }
+
+
+def _failure(failure: Failure) -> dict[str, object]:
+    text, fix, blockers, _ = failure.detail
+    return {"filter": failure.filter, "reason": failure.reason, "detail": text, "hint": fix, "blockers": blockers}

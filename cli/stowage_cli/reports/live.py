@@ -1,0 +1,120 @@
+"""One read of a live cluster. It makes only list requests."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from stowage.api import kinds
+from stowage.api.kinds import Kind
+from stowage.api.objects import Object
+from stowage.cluster import Cluster
+from stowage.config import Config, parse_config
+from stowage.errors import StowageError
+from stowage.kube import ApiError, KubeClient, connect, snapshot
+from stowage_cli.inputs.manifest_types import LimitRange, PriorityClass, RuntimeClass
+
+_HOME = "stowage-system"
+_CONFIG_LABELS = "app.kubernetes.io/name=stowage,app.kubernetes.io/component=config"
+_CONFIG_KEY = "config.yaml"
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_PLACEMENT = [kind for kind in kinds.CLUSTER if kind is not kinds.VOLUME_CLAIM]
+# What the API server would consult for the pods of the files.
+_ADMISSION: tuple[Kind[Object], ...] = (
+    Kind(PriorityClass, "scheduling.k8s.io/v1", "priorityclasses"),
+    Kind(RuntimeClass, "node.k8s.io/v1", "runtimeclasses"),
+    Kind(LimitRange, "v1", "limitranges", namespaced=True),
+)
+
+
+class ConfigMap(Object):
+    data: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        return f"ConfigMap {self.metadata.namespace}/{self.metadata.name}"
+
+
+_CONFIG_MAP = Kind(ConfigMap, "v1", "configmaps", namespaced=True)
+
+
+@dataclass
+class Live:
+    objects: list[Object] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    config_maps: list[ConfigMap] = field(default_factory=list)
+    config_forbidden: bool = False
+
+    def config(self) -> Config:
+        """The installed configuration, or else the defaults with a note that says so."""
+        if len({each.data[_CONFIG_KEY] for each in self.config_maps}) > 1:
+            places = ", ".join(map(str, self.config_maps[:5]))
+            raise StowageError(f"the cluster holds several configurations ({places}). Name a file with --config.")
+        if self.config_maps:
+            return parse_config(self.config_maps[0].data[_CONFIG_KEY], str(self.config_maps[0]))
+        cause = "you may not list Stowage's ConfigMap" if self.config_forbidden else "Stowage's ConfigMap was not found"
+        self.notes.append(f"{cause}, so the default configuration is assumed. Name the real one with --config.")
+        return Config()
+
+
+class _Collector(Cluster):
+    """Keeps the objects whole, since the Cluster proper cannot be made until the configuration is known."""
+
+    def __init__(self, objects: list[Object]) -> None:
+        super().__init__()
+        self._objects = objects
+
+    def apply(self, obj: Object) -> None:
+        self._objects.append(obj)
+
+
+async def read_live(kubeconfig: str | None, context: str | None, *, admission: bool) -> Live:
+    live = Live()
+    collector = _Collector(live.objects)
+    async with connect(kubeconfig, context) as client:
+        if missing := await snapshot(client, collector, _PLACEMENT):
+            live.notes.append(f"the cluster does not serve {', '.join(missing)}: Stowage's CRDs are not installed")
+        for kind in _ADMISSION if admission else ():
+            try:
+                await snapshot(client, collector, [kind])
+            except ApiError as error:
+                if error.status not in (403, 404):
+                    raise
+                live.notes.append(f"cannot list {kind.plural}, so their defaults are not applied to the files' pods")
+        await _find_config(client, live)
+    return live
+
+
+async def _find_config(client: KubeClient, live: Live) -> None:
+    # The usual namespace comes first, so that a look-alike in a tenant's cannot take its place.
+    for namespace in (_HOME, ""):
+        try:
+            async for page in client.pages(_CONFIG_MAP.path(namespace), {"labelSelector": _CONFIG_LABELS}):
+                found = (msgspec.json.decode(raw, type=ConfigMap) for raw in page.items or ())
+                live.config_maps += (each for each in found if _CONFIG_KEY in each.data)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            live.config_forbidden = True
+        if live.config_maps:
+            if not namespace:
+                live.notes.append(f"the configuration is read from {live.config_maps[0]}")
+            return
+
+
+def context_namespace(kubeconfig: str | None, context: str | None) -> str:
+    """The namespace that kubectl would assume."""
+    from kubernetes.aio import config
+
+    loaders: Any = config
+    file = kubeconfig or os.environ.get("KUBECONFIG")
+    # Connecting reports whatever is wrong with a kubeconfig.
+    with suppress(Exception):
+        if not file and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
+            return _POD_NAMESPACE.read_text().strip()
+        contexts, current = loaders.list_kube_config_contexts(file or os.path.join("~", ".kube", "config"))
+        chosen = next(each for each in contexts if each["name"] == context) if context else current
+        return str(chosen["context"].get("namespace") or "default")
+    return "default"

@@ -1,0 +1,181 @@
+"""The map's content. It is the JSON report, and the terminal and the web page are drawn from it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
+import msgspec
+
+from stowage.cluster import Aggregate, Cluster, Host, Usage
+from stowage.engine.compliance import GroupReport, few, group_reports
+from stowage.errors import StowageError
+from stowage.filters.dedicated_cloud import tenants
+from stowage.filters.hosts import capacity
+
+
+class Record(msgspec.Struct, rename="camel"):
+    pass
+
+
+class Load(Record):
+    """CPU in thousandths and memory in bytes. `limit` is `allocatable` times the allocation ratio."""
+
+    used: int
+    allocatable: int
+    limit: int
+
+    @property
+    def share(self) -> float:
+        return self.used / self.limit if self.limit > 0 else float(self.used > 0)
+
+
+class MapHost(Record):
+    name: str
+    zone: str
+    ready: bool
+    cordoned: bool
+    cpu: Load
+    memory: Load
+    pods: int
+    aggregates: list[str]
+    # Its pods in each group, by NAMESPACE/NAME.
+    groups: dict[str, list[str]]
+    # The hard groups that are broken on it.
+    violated: list[str]
+    labels: dict[str, str]
+    taints: list[str]
+
+
+class MapZone(Record):
+    name: str
+    hosts: int
+    cpu: Load
+    memory: Load
+    pods: int
+
+
+class MapAggregate(MapZone):
+    zone: str | None
+    dedicated: list[str]
+    isolated: bool
+    metadata: dict[str, str]
+
+
+class MapGroup(Record):
+    namespace: str
+    name: str
+    policy: str
+    topology_key: str
+    members: int
+    placed: int
+    domains: int
+    violations: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Map(Record):
+    zones: list[MapZone]
+    aggregates: list[MapAggregate]
+    groups: list[MapGroup]
+    hosts: list[MapHost]
+
+
+def build_map(
+    cluster: Cluster, zones: Collection[str] = (), aggregates: Collection[str] = (), groups: Collection[str] = ()
+) -> Map:
+    """Of the hosts that are in one of `zones`, in one of `aggregates` and hold one of `groups`, where any are given."""
+    reports = group_reports(cluster)
+    hosts = _hosts(cluster, reports)
+    _check("zone", zones, {host.zone for host in hosts})
+    _check("aggregate", aggregates, cluster.aggregates)
+    _check("group", groups, [str(report.group) for report in reports])
+    hosts = [
+        host
+        for host in hosts
+        if all(
+            not wanted or any(each in wanted for each in has)
+            for wanted, has in ((zones, [host.zone]), (aggregates, host.aggregates), (groups, host.groups))
+        )
+    ]
+    by_zone, by_aggregate = defaultdict(list), defaultdict(list)
+    for host in hosts:
+        by_zone[host.zone].append(host)
+        for name in host.aggregates:
+            by_aggregate[name].append(host)
+    whole, present = not (zones or aggregates or groups), {*groups, *(name for host in hosts for name in host.groups)}
+    return Map(
+        zones=[MapZone(name, *_totals(members)) for name, members in by_zone.items()],
+        aggregates=[
+            _aggregate(cluster.aggregates[name], by_aggregate[name])
+            for name in sorted(cluster.aggregates if whole else {*by_aggregate, *aggregates}, key=_natural)
+        ],
+        groups=[_group(report) for report in reports if whole or str(report.group) in present],
+        hosts=hosts,
+    )
+
+
+def _check(noun: str, wanted: Collection[str], known: Collection[str]) -> None:
+    for name in wanted:
+        if name not in known:
+            raise StowageError(f"--{noun}: there is no {noun} {name!r}. Known: {few(sorted(known), 10) or 'none'}.")
+
+
+def _hosts(cluster: Cluster, reports: list[GroupReport]) -> list[MapHost]:
+    members: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    violated: dict[str, set[str]] = defaultdict(set)
+    for report in reports:
+        title = str(report.group)
+        for pod in sorted(cluster.pods.select(report.group.query), key=lambda pod: _natural(pod.name)):
+            members[pod.node].setdefault(title, []).append(pod.name)
+        for pod in (pod for violation in report.violations for pod in violation.pods):
+            violated[pod.node].add(title)
+
+    def load(resource: capacity.Resource, host: Host) -> Load:
+        limit = max(int(resource.limit(cluster)[host.row]), 0)
+        return Load(resource.used_on(host, cluster), host.allocatable.get(resource.name, 0), limit)
+
+    return [
+        MapHost(
+            name=host.name,
+            zone=host.zone,
+            ready=host.ready,
+            cordoned=host.cordoned,
+            cpu=load(capacity.CPU, host),
+            memory=load(capacity.RAM, host),
+            pods=int(cluster.used(Usage.PODS)[host.row]),
+            aggregates=sorted(each.name for each in host.aggregates),
+            groups=members[host.name],
+            violated=sorted(violated[host.name]),
+            labels=dict(sorted(host.foreign_labels.items())),
+            taints=list(map(str, host.taints)),
+        )
+        for host in sorted(cluster.hosts, key=lambda host: (_natural(host.zone), _natural(host.name)))
+    ]
+
+
+def _totals(hosts: list[MapHost]) -> tuple[int, Load, Load, int]:
+    def total(loads: list[Load]) -> Load:
+        return Load(sum(x.used for x in loads), sum(x.allocatable for x in loads), sum(x.limit for x in loads))
+
+    cpu, memory = total([host.cpu for host in hosts]), total([host.memory for host in hosts])
+    return len(hosts), cpu, memory, sum(host.pods for host in hosts)
+
+
+def _aggregate(aggregate: Aggregate, hosts: list[MapHost]) -> MapAggregate:
+    spec, dedicated = aggregate.spec, sorted(tenants(aggregate))
+    return MapAggregate(
+        aggregate.name, *_totals(hosts), aggregate.zone or None, dedicated, spec.isolated, spec.metadata
+    )
+
+
+def _group(report: GroupReport) -> MapGroup:
+    group, messages = report.group, [violation.message for violation in report.violations]
+    counts = (report.members, report.placed, report.domains)
+    return MapGroup(group.namespace, group.name, group.spec.policy, group.spec.topology_key, *counts, messages)
+
+
+def _natural(name: str) -> str:
+    """Puts node2 before node10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name)

@@ -1,0 +1,250 @@
+"use strict";
+// Names and labels are users' text. They reach the page only as text nodes and attribute values.
+
+const MOST_CARDS = 120;
+const MOST_CHIPS = 6;
+const BUSY = 0.85;
+const GIB = 2 ** 30;
+const HOSTNAME = "kubernetes.io/hostname";
+
+const byId = (id) => document.getElementById(id);
+const cluster = JSON.parse(byId("data").textContent);
+const groups = new Map(cluster.groups.map((group) => [`${group.namespace}/${group.name}`, group]));
+const aggregates = new Set(cluster.aggregates.map((aggregate) => aggregate.name));
+const FIELDS = ["search", "zone", "aggregate", "layout"];
+const state = { group: "", host: "" };
+
+for (const host of cluster.hosts) {
+  host.labels = new Map(Object.entries(host.labels));
+  host.groups = new Map(Object.entries(host.groups));
+  const words = [host.name, host.zone, ...host.aggregates, ...host.groups.keys(), ...[...host.groups.values()].flat()];
+  host.words = [...words, condition(host)].join("\n").toLowerCase();
+  host.pairs = new Set([...host.labels].map(([key, value]) => `${key}=${value}`.toLowerCase()));
+}
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+function button(className, onclick, ...children) {
+  return Object.assign(element("button", className, ...children), { onclick });
+}
+
+function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function condition(host) {
+  return !host.ready ? "not Ready" : host.cordoned ? "cordoned" : "";
+}
+
+function share({ used, limit }) {
+  return limit > 0 ? used / limit : Number(used > 0);
+}
+
+function figures(load, unit, suffix) {
+  const shown = (amount) => Number((amount / unit).toFixed(amount < 100 * unit ? 1 : 0));
+  return `${shown(load.used)}/${shown(load.limit)}${suffix}`;
+}
+
+function bar(load) {
+  const fill = element("span", load.used > load.limit ? "over" : share(load) >= BUSY ? "busy" : "calm");
+  fill.style.width = `${Math.min(100, 100 * share(load))}%`;
+  return element("span", "bar", fill);
+}
+
+function loads(host) {
+  const row = (name, load, text) => element("span", "load", element("small", "", name), bar(load), element("small", "", text));
+  return [row("CPU", host.cpu, figures(host.cpu, 1000, "")), row("RAM", host.memory, figures(host.memory, GIB, "Gi"))];
+}
+
+function chips(host) {
+  const names = [...host.groups.keys()].sort((a, b) => (b === state.group) - (a === state.group));
+  const made = names.slice(0, MOST_CHIPS).map((name) => {
+    const count = host.groups.get(name).length;
+    return element("span", name === state.group ? "chip member" : "chip", count > 1 ? `${name} ×${count}` : name);
+  });
+  if (names.length > MOST_CHIPS) made.push(element("span", "chip", `+${names.length - MOST_CHIPS}`));
+  return [host.aggregates.map((name) => element("span", "chip aggregate", name)), made]
+    .filter((row) => row.length)
+    .map((row) => element("span", "chips", ...row));
+}
+
+function card(host, dense) {
+  const made = button("host", () => showHost(host.name));
+  const pods = [counted(host.pods, "pod"), condition(host)].filter(Boolean).join(", ");
+  if (dense) {
+    made.append(bar(host.cpu), bar(host.memory));
+    made.title = `${host.name}: CPU ${figures(host.cpu, 1000, "")}, RAM ${figures(host.memory, GIB, "Gi")}, ${pods}`;
+  } else {
+    const title = element("span", "title", element("b", "", host.name), element("small", "", pods));
+    made.append(title, ...loads(host), ...chips(host));
+  }
+  made.dataset.name = host.name;
+  made.classList.toggle("out", Boolean(condition(host)));
+  made.classList.toggle("member", host.groups.has(state.group));
+  made.classList.toggle("broken", state.group ? host.violated.includes(state.group) : host.violated.length > 0);
+  return made;
+}
+
+// KEY=VALUE has to be a whole label, so that rack=1 does not find rack=10.
+function visibleHosts() {
+  const [search, zone, aggregate] = FIELDS.map((id) => byId(id).value);
+  const terms = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const has = (host, term) => (term.includes("=") ? host.pairs.has(term) : host.words.includes(term));
+  return cluster.hosts.filter(
+    (host) =>
+      (!zone || host.zone === zone) &&
+      (!aggregate || host.aggregates.includes(aggregate)) &&
+      terms.every((term) => has(host, term)),
+  );
+}
+
+function section(title, hosts, dense) {
+  const total = (resource, field) => hosts.reduce((sum, host) => sum + host[resource][field], 0);
+  const percent = (resource) => Math.round(100 * share({ used: total(resource, "used"), limit: total(resource, "limit") }));
+  const facts = `${counted(hosts.length, "host")} · CPU ${percent("cpu")}% · RAM ${percent("memory")}%`;
+  const grid = element("div", "hosts", ...hosts.map((host) => card(host, dense)));
+  return element("section", "", element("h2", "", title, element("small", "", facts)), grid);
+}
+
+function drawHosts() {
+  const hosts = visibleHosts();
+  const key = byId("layout").value;
+  const parts = new Map();
+  for (const host of hosts) {
+    const title = !key ? `Zone ${host.zone}` : host.labels.has(key) ? `${key}=${host.labels.get(key)}` : `No ${key}`;
+    if (!parts.has(title)) parts.set(title, []);
+    parts.get(title).push(host);
+  }
+  const dense = hosts.length > MOST_CARDS;
+  const titles = [...parts.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
+  byId("sections").replaceChildren(...titles.map((title) => section(title, parts.get(title), dense)));
+  byId("sections").classList.toggle("dense", dense);
+  byId("sections").classList.toggle("highlighting", groups.has(state.group));
+  byId("empty").hidden = hosts.length > 0;
+  const of = hosts.length < cluster.hosts.length ? `${hosts.length.toLocaleString("en")} of ` : "";
+  const pods = hosts.reduce((sum, host) => sum + host.pods, 0);
+  byId("summary").textContent = `${of}${counted(cluster.hosts.length, "host")}, ${counted(pods, "pod")}`;
+}
+
+function rule(group) {
+  return `${group.policy} by ${group.topologyKey === HOSTNAME ? "host" : group.topologyKey.split("/").pop()}`;
+}
+
+function drawHighlight() {
+  const group = groups.get(state.group);
+  byId("highlight").hidden = !group;
+  if (group) {
+    const placed = `${group.placed} of ${counted(group.members, "member")} placed, in ${counted(group.domains, "domain")}`;
+    const violations = group.violations.slice(0, 5).map((message) => element("p", "bad", message));
+    byId("highlight").replaceChildren(element("b", "", state.group), `: ${rule(group)}; ${placed}`, ...violations);
+  }
+  for (const [list, chosen] of [["groups", state.group], ["aggregates", byId("aggregate").value]]) {
+    for (const item of byId(list).querySelectorAll(".item")) item.ariaPressed = item.dataset.name === chosen;
+  }
+}
+
+function showHost(name) {
+  const host = cluster.hosts.find((each) => each.name === name);
+  state.host = host ? name : "";
+  byId("details").hidden = !host;
+  for (const each of document.querySelectorAll(".host")) each.ariaCurrent = each.dataset.name === name;
+  remember();
+  if (!host) return;
+  const facts = [
+    ["State", [condition(host) || "Ready", counted(host.pods, "pod")]],
+    ["Allocatable, before ratios", [`${host.cpu.allocatable / 1000} CPUs, ${Number((host.memory.allocatable / GIB).toFixed(1))}Gi`]],
+    ["Zone", [host.zone]],
+    ["Aggregates", host.aggregates],
+    ["Server groups", [...host.groups].map(([group, pods]) => `${group}: ${pods.join(", ")}`)],
+    ["Violated here", host.violated],
+    ["Taints", host.taints],
+    ["Labels", [...host.labels].map(([key, value]) => `${key}=${value}`)],
+  ];
+  const rows = facts
+    .filter(([, values]) => values.length)
+    .flatMap(([title, values]) => [element("dt", "", title), ...values.map((value) => element("dd", "", value))]);
+  const title = element("div", "title", element("h2", "", name), button("", () => showHost(""), "Close"));
+  byId("details").replaceChildren(title, ...loads(host), element("dl", "", ...rows));
+}
+
+// The view is kept in the address, so that a link opens on it.
+function remember() {
+  const all = [...FIELDS.map((id) => [id, byId(id).value]), ...Object.entries(state)];
+  history.replaceState(null, "", `#${new URLSearchParams(all.filter(([, value]) => value))}`);
+}
+
+function recall() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  for (const id of FIELDS) {
+    byId(id).value = given.get(id) ?? "";
+    if (byId(id).selectedIndex < 0) byId(id).value = "";
+  }
+  state.group = groups.has(given.get("group")) ? given.get("group") : "";
+  state.host = given.get("host") ?? "";
+  draw();
+}
+
+function draw() {
+  drawHosts();
+  drawHighlight();
+  showHost(state.host);
+}
+
+function fillList(id, entries, choose) {
+  const items = entries.map(([name, ...lines]) => {
+    const made = button("item", () => { choose(name); draw(); }, element("b", "", name), ...lines);
+    made.dataset.name = name;
+    return made;
+  });
+  byId(id).append(...(items.length ? items : [element("small", "item", "None")]));
+}
+
+function groupEntry([name, group]) {
+  const waiting = group.members - group.placed;
+  const trouble = [group.violations.length && "violated", waiting && `${waiting} Pending`].filter(Boolean).join(", ");
+  return [name, element("small", "", `${rule(group)} · ${group.placed}`), element("small", "bad", trouble)];
+}
+
+function aggregateEntry({ name, hosts, zone, dedicated, isolated, metadata }) {
+  const facts = [counted(hosts, "host"), zone && `zone ${zone}`, isolated && "isolated"];
+  facts.push(dedicated.length && `dedicated to ${dedicated.join(", ")}`);
+  facts.push(...Object.entries(metadata).slice(0, 3).map(([key, value]) => `${key}=${value}`));
+  return [name, element("small", "", facts.filter(Boolean).join(" · "))];
+}
+
+// A label is worth arranging by if it has several values, and hosts share them.
+function layoutKeys() {
+  const values = new Map();
+  for (const [key, value] of cluster.hosts.flatMap((host) => [...host.labels])) {
+    values.set(key, (values.get(key) ?? new Set()).add(value));
+  }
+  return [...values.keys()].filter((key) => values.get(key).size > 1 && values.get(key).size < cluster.hosts.length).sort();
+}
+
+byId("zone").append(...cluster.zones.map(({ name }) => new Option(name, name)));
+byId("aggregate").append(...[...aggregates].map((name) => new Option(name, name)));
+byId("layout").append(...layoutKeys().map((key) => new Option(`By ${key}`, key)));
+const troubledFirst = ([, a], [, b]) => Math.sign(b.violations.length) - Math.sign(a.violations.length);
+fillList("groups", [...groups].sort(troubledFirst).map(groupEntry), (name) => {
+  state.group = state.group === name ? "" : name;
+});
+fillList("aggregates", cluster.aggregates.map(aggregateEntry), (name) => {
+  byId("aggregate").value = byId("aggregate").value === name ? "" : name;
+});
+byId("group-search").hidden = groups.size <= 12;
+byId("group-search").oninput = ({ target }) => {
+  for (const item of byId("groups").children) item.hidden = !item.dataset.name.includes(target.value.trim().toLowerCase());
+};
+for (const id of FIELDS) byId(id).oninput = draw;
+addEventListener("hashchange", recall);
+addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  state[state.host ? "host" : "group"] = "";
+  draw();
+});
+recall();
