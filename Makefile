@@ -60,3 +60,8 @@ $(NOVA_VENV)/.ready: conformance/requirements.txt
 	$(PYTHON) -m venv $(NOVA_VENV)
 	$(NOVA_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
+
+.PHONY: chaos
+
+chaos: $(READY)  ## 12,000 pods under faults, then a check of the history; options go in CHAOS="--seed 2"
+	$(BIN)/python -m chaos $(CHAOS)
