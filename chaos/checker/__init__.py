@@ -1,0 +1,7 @@
+"""Judges a history of API objects. It is written from the documented rules and imports nothing of Stowage's."""
+
+from chaos.checker.replay import Event, Findings, replay
+from chaos.checker.state import State
+from chaos.checker.waiting import left_waiting
+
+__all__ = ["Event", "Findings", "State", "left_waiting", "replay"]

@@ -1,0 +1,146 @@
+"""Creating and deleting pods in waves, with a fault in the middle of some."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from random import Random
+
+from chaos.checker import left_waiting
+from chaos.faults import Faults
+from chaos.history import current_state, current_version
+from chaos.workload import App, random_app
+from stowage.errors import StowageError
+from stowage_cli.sandbox import ApiError, Client, Object
+from stowage_cli.sandbox.scene import pending_reason
+
+WAVE_PODS = 100
+_LIVE_PODS = 450
+_REPLACED_PODS = 10
+
+
+class Churn:
+    def __init__(self, api: Client, faults: Faults, random: Random, patience: float) -> None:
+        """`patience` bounds every wait."""
+        self.created = 0
+        self._api = api
+        self._faults = faults
+        self._random = random
+        self._patience = patience
+        self._apps: list[App] = []
+        self._numbers = 0
+
+    def wave(self, with_fault: bool) -> None:
+        random = self._random
+        steps = [partial(self._retire, app, graceful=random.random() < 0.1) for app in self._surplus()]
+        survivors = [app for app in self._apps if not app.volumes]
+        for app in random.sample(survivors, min(_REPLACED_PODS, len(survivors))):
+            steps.append(partial(self._replace, app.pod(random.randrange(app.size))))
+            self.created += 1
+        arrivals = self._arrivals()
+        # An application's pods arrive together, which is when they race. Its group may come after them.
+        batches = [[step] for step in steps] + [self._launch(app) for app in arrivals]
+        random.shuffle(batches)
+        work = [step for batch in batches for step in batch]
+        moment = random.randrange(len(work) // 2, len(work))
+        with ThreadPoolExecutor(8) as pool:
+            results = [pool.submit(step) for step in work]
+            if with_fault:
+                results[moment].result()
+                self._faults.inject()
+            for result in results:
+                result.result()
+        self._until(self._all_tried)
+
+    def quiet_point(self) -> int:
+        """Let the placeable pods be placed. Returns the resourceVersion at which none should be left."""
+        version = 0
+
+        def settled() -> bool:
+            nonlocal version
+            before = self._pending()
+            version = current_version(self._api)
+            return not any(left_waiting(current_state(self._api))) and self._pending() == before
+
+        self._until(settled)
+        return version
+
+    def time_a_wake(self) -> float:
+        """Seconds from creating the group that a pod waits for, which kube-scheduler cannot see, to its binding."""
+        self._numbers += 1
+        app = App(f"late-{self._numbers}", "lab", 1, cpu="0", group={"policy": "anti-affinity"})
+        name = f"{app.name}-0"
+        self.create(app.pod(0))
+        self.created += 1
+        self._until(lambda: bool(pending_reason(self._api.get("Pod", name, app.namespace))))
+        started = time.monotonic()
+        self.create(*app.server_groups())
+        self._until(lambda: "nodeName" in self._api.get("Pod", name, app.namespace)["spec"], pause=0.02)
+        self._apps.append(app)
+        return time.monotonic() - started
+
+    def create(self, *objects: Object) -> None:
+        for obj in objects:
+            self._insist(partial(self._api.create, obj))
+
+    def _surplus(self) -> list[App]:
+        leaving = []
+        while sum(app.size for app in self._apps) > _LIVE_PODS - WAVE_PODS:
+            leaving.append(self._apps.pop(self._random.randrange(len(self._apps))))
+        return leaving
+
+    def _arrivals(self) -> list[App]:
+        apps: list[App] = []
+        while sum(app.size for app in apps) < WAVE_PODS:
+            self._numbers += 1
+            apps.append(random_app(self._random, self._numbers))
+        self._apps += apps
+        self.created += sum(app.size for app in apps)
+        return apps
+
+    def _launch(self, app: App) -> list[partial[None]]:
+        groups, rest = app.server_groups(), [*app.volume_claims(), *app.pods()]
+        return [partial(self.create, obj) for obj in (rest + groups if self._random.random() < 0.2 else groups + rest)]
+
+    def _retire(self, app: App, graceful: bool) -> None:
+        grace = None if graceful else 0
+        for obj in (*app.pods(), *app.volume_claims(), *app.server_groups()):
+            self._insist(partial(self._api.delete, obj["kind"], obj["metadata"]["name"], app.namespace, grace=grace))
+
+    def _replace(self, pod: Object) -> None:
+        """Under the same name, as a StatefulSet does."""
+        self._insist(partial(self._api.delete, "Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], grace=0))
+        self.create(pod)
+
+    def _pending(self) -> set[str]:
+        return {pod["metadata"]["uid"] for pod in self._api.items("Pod", fields="spec.nodeName=")}
+
+    def _all_tried(self) -> bool:
+        return all(
+            pod["spec"].get("volumes") or pending_reason(pod) for pod in self._api.items("Pod", fields="spec.nodeName=")
+        )
+
+    def _until(self, condition: Callable[[], bool], pause: float = 0.25) -> None:
+        """Gives up silently: what is still pending is for the checker to judge."""
+        deadline = time.monotonic() + self._patience
+        while time.monotonic() < deadline:
+            self._faults.revive()
+            with suppress(ApiError):
+                if condition():
+                    return
+            time.sleep(pause)
+
+    def _insist(self, write: Callable[[], object]) -> None:
+        """Repeat a write through an outage. A conflict means that an earlier try worked."""
+        deadline = time.monotonic() + 120
+        while True:
+            try:
+                write()
+                return
+            except ApiError as error:
+                if error.status == 409:
+                    return
+                if error.status in (400, 422) or time.monotonic() > deadline:
+                    raise StowageError(f"the workload cannot be written: {error}") from error
+            time.sleep(0.25)

@@ -1,0 +1,46 @@
+"""Reading back every write of a run."""
+
+from collections.abc import Iterator
+
+from chaos.checker import Event, State
+from stowage_cli.sandbox import Client, Sandbox
+
+# With these, etcd keeps every version, so no watch has to survive the faults.
+APISERVER_FLAGS = ("--etcd-compaction-interval=0",)
+_KINDS = ("Node", "HostAggregate", "Flavor", "ServerGroup", "PersistentVolumeClaim", "Pod")
+
+
+def current_version(api: Client) -> int:
+    return int(api.request("GET", "/api/v1/namespaces", query={"limit": "1"})["metadata"]["resourceVersion"])
+
+
+def current_state(api: Client) -> State:
+    state = State()
+    for kind in _KINDS:
+        for obj in api.items(kind):
+            state.apply(obj)
+    return state
+
+
+def read_history(box: Sandbox, since: int) -> Iterator[Event]:
+    """Ends all but etcd and the API server, which comes back without the cache that forgets old versions."""
+    for name, component in box.components.items():
+        if name != "etcd":
+            component.kill()
+    box["apiserver"].command.append("--watch-cache=false")
+    box["apiserver"].start()
+    for kind in _KINDS:
+        yield from _events(box.api, kind, since)
+
+
+def _events(api: Client, kind: str, since: int) -> Iterator[Event]:
+    # One more write marks the end. The scene keeps an object of each kind for it.
+    meta = api.items(kind)[0]["metadata"]
+    end = api.patch(kind, meta["name"], {"metadata": {"annotations": {"history": "ends"}}}, meta.get("namespace"))
+    while True:
+        for change, obj in api.watch(kind, since=str(since)):
+            since = int(obj["metadata"]["resourceVersion"])
+            if since >= int(end["metadata"]["resourceVersion"]):
+                return
+            obj["metadata"].pop("managedFields", None)
+            yield change, obj

@@ -1,0 +1,120 @@
+"""The applications that come and go. Everything here follows from the seed."""
+
+import json
+from dataclasses import dataclass, field
+from random import Random
+
+from chaos.scene import HOST, NAMESPACES, RACK, TIERS, ZONE, manifest, rule
+from stowage_cli.sandbox import Object
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+@dataclass
+class App:
+    name: str
+    namespace: str
+    size: int
+    cpu: str = "500m"
+    # The spec of a ServerGroup of its own.
+    group: Object | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    # Labels whose values, of which there are this many, are dealt out to the pods in turn.
+    dealt: dict[str, int] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    spec: Object = field(default_factory=dict)
+    volumes: bool = False
+
+    def server_groups(self) -> list[Object]:
+        return [rule("ServerGroup", self.name, self.namespace, **self.group)] if self.group else []
+
+    def volume_claims(self) -> list[Object]:
+        spec = {
+            "storageClassName": "local",
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": "1Gi"}},
+        }
+        names = [f"{self.name}-{number}" for number in range(self.size) if self.volumes]
+        return [manifest("v1", "PersistentVolumeClaim", name, self.namespace, spec=spec) for name in names]
+
+    def pods(self) -> list[Object]:
+        return [self.pod(number) for number in range(self.size)]
+
+    def pod(self, number: int) -> Object:
+        name, requests = f"{self.name}-{number}", {"cpu": self.cpu, "memory": "1Gi"}
+        container = {"name": "main", "image": "registry.k8s.io/pause:3.10", "resources": {"requests": requests}}
+        spec = {"schedulerName": "stowage", "containers": [container], **self.spec}
+        if self.volumes:
+            spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+        labels = {"app": self.name, **self.labels, **{key: str(number % count) for key, count in self.dealt.items()}}
+        if self.group:
+            labels["stowage.dev/server-group"] = self.name
+        pod = manifest("v1", "Pod", name, self.namespace, spec=spec)
+        pod["metadata"] |= {"labels": labels, "annotations": self.annotations}
+        return pod
+
+
+def random_app(random: Random, number: int) -> App:
+    app = App(f"app-{number}", random.choice(NAMESPACES), random.randint(3, 10), random.choice(["250m", "1", "2"]))
+    random.choice([_apart, _apart, _together, _soft, _native, _devices, _devices, _sized, _stateful])(app, random)
+    if random.random() < 0.15 and not app.volumes:
+        app.labels["tier"] = random.choice(TIERS)
+    return app
+
+
+def _apart(app: App, random: Random) -> None:
+    key, most = random.choice([(HOST, 1), (RACK, 1), (RACK, 2), (ZONE, 2), (ZONE, 3)])
+    app.group = {"policy": "anti-affinity", "topologyKey": key, "maxPerDomain": most}
+    match random.randrange(6):
+        case 0:
+            app.group["matchLabelKeys"], app.dealt = ["revision"], {"revision": 2}
+        case 1:
+            app.group["memberKey"], app.dealt = "instance", {"instance": app.size - 1}
+        case 2:
+            app.group["initialSize"] = 3
+        case 3:
+            # Large enough that it often has to preempt.
+            app.size, app.cpu, app.spec = 3, "12", {"priorityClassName": "urgent"}
+
+
+def _together(app: App, random: Random) -> None:
+    app.cpu, app.group = "250m", {"policy": "affinity", "topologyKey": random.choice([HOST, RACK, ZONE])}
+    if random.random() < 0.5:
+        app.group["initialSize"] = app.size
+
+
+def _soft(app: App, random: Random) -> None:
+    app.group = {"policy": random.choice(["soft-affinity", "soft-anti-affinity"])}
+
+
+def _native(app: App, random: Random) -> None:
+    kind, key = random.choice([("podAffinity", RACK), ("podAntiAffinity", HOST), ("podAntiAffinity", RACK)])
+    elsewhere = {"matchExpressions": [{"key": ZONE, "operator": "NotIn", "values": [f"zone-{random.randrange(3)}"]}]}
+    app.spec["affinity"] = {
+        kind: {_REQUIRED: [{"labelSelector": {"matchLabels": {"app": app.name}}, "topologyKey": key}]},
+        "nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [elsewhere]}},
+    }
+
+
+def _devices(app: App, random: Random) -> None:
+    specs = random.choice(
+        [
+            {"local_disk:disk_num": str(random.randint(1, 2)), "local_disk:size_gb": random.choice(["50", "500"])},
+            {"resources:VGPU": str(random.randint(1, 3))},
+            {"pci_passthrough:alias": "card:1"},
+            {"hw:numa_nodes": "1"},
+        ]
+    )
+    app.size, app.cpu, app.annotations = random.randint(2, 5), "1", {"stowage.dev/extra-specs": json.dumps(specs)}
+
+
+def _sized(app: App, random: Random) -> None:
+    """Only Stowage knows how much room these take."""
+    app.size, app.cpu, app.annotations = random.randint(2, 5), "250m", {"stowage.dev/flavor": "large"}
+    if app.namespace == "bank" and random.random() < 0.3:
+        app.annotations["stowage.dev/aggregate"] = "vault"
+
+
+def _stateful(app: App, random: Random) -> None:
+    app.size, app.volumes = random.randint(2, 4), True
+    app.group = {"policy": "anti-affinity", "topologyKey": ZONE}
