@@ -65,3 +65,8 @@ $(NOVA_VENV)/.ready: conformance/requirements.txt
 
 chaos: $(READY)  ## 12,000 pods under faults, then a check of the history; options go in CHAOS="--seed 2"
 	$(BIN)/python -m chaos $(CHAOS)
+
+.PHONY: bench
+
+bench: $(READY) $(NOVA_VENV)/.ready  ## the benchmark; SECTIONS="engine latency" runs only those
+	$(BIN)/python -m bench --nova-python $(NOVA_VENV)/bin/python $(SECTIONS)

@@ -1,0 +1,119 @@
+"""A real control plane with the benchmark's nodes and running pods. No controller or kubelet runs."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import urllib3
+from prometheus_client.parser import text_string_to_metric_families
+
+from bench import objects
+from bench.objects import Object
+from bench.processes import PATIENCE_SECONDS, wait_quiet, wait_until
+from bench.samples import require
+from bench.store import Store
+from stowage.api.crds import crd_documents
+from stowage.api.kinds import POD
+from stowage_cli.sandbox import Component, Sandbox, free_port
+
+PODS = POD.path(objects.NAMESPACE)
+# Beyond this many pods, restarting the API server is quicker than having it follow.
+_BULK = 5000
+
+
+class Site:
+    def __init__(self, box: Sandbox, nodes: int) -> None:
+        self.box = box
+        self.api = box.api
+        self.nodes = nodes
+        self.node_names = [objects.node_name(number) for number in range(nodes)]
+        self.pods = 0
+        box.start_etcd()
+        box.start_apiserver(flags=["--delete-collection-workers=8"])
+        box.install_crds(crd_documents())
+        self.store = Store.of(box)
+        self.create(map(objects.node, range(nodes)))
+
+    def grow(self, pods: int) -> None:
+        require(pods >= self.pods, "the cluster only grows")
+        residents = objects.residents(self.nodes, self.pods, pods)
+        if pods - self.pods > _BULK:
+            self.box["apiserver"].kill()
+            self.store.load(residents)
+            self.box["apiserver"].start()
+            # This is refused until the API server has filled its cache.
+            cached = self.box.probe(f"{self.box.server}{PODS}?resourceVersion=0&labelSelector=none")
+            wait_until(cached, "the API server to load its pods")
+        else:
+            for resident in residents:
+                self.store.put(resident)
+        self.pods = pods
+        self.check_count()
+        self.wait_quiet()
+
+    def check_count(self) -> None:
+        page = self.api.request("GET", PODS, query={"limit": "1"})
+        count = len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
+        require(count == self.pods, f"the cluster has {count} pods instead of {self.pods}")
+
+    def create(self, documents: Iterable[Object]) -> None:
+        with ThreadPoolExecutor(4) as pool:
+            for _ in pool.map(self.api.create, documents):
+                pass
+
+    def clear(self, *kinds: str) -> None:
+        for kind in kinds:
+            self.api.delete_all(kind)
+
+    def wait_quiet(self) -> None:
+        wait_quiet(self.box.components.values())
+
+    def start_idle_extender(self) -> Component:
+        port = free_port()
+        url = f"http://127.0.0.1:{port}"
+        command = [sys.executable, "-m", "bench.idle_extender", str(port), str(self.box.kubeconfig)]
+        ready = self.box.probe(f"{url}/readyz")
+        return self.box.add("idle", command, url=url, is_ready=ready, environment=IMPORT_PATH).start()
+
+    def metric(self, component: Component, name: str, **labels: str) -> float:
+        text = self.box.fetch(f"{component.health_url}/metrics")
+        return sum(value for found, value in metric_samples(text, name) if labels.items() <= found.items())
+
+    @contextmanager
+    def arrivals(self, path: str, **selectors: str) -> Iterator[Iterator[float]]:
+        """The moments at which objects come to match. The events are not decoded, to leave the CPU to the peers."""
+        version = self.api.request("GET", path, query={"limit": "1"})["metadata"]["resourceVersion"]
+        headers = {"Authorization": f"Bearer {self.box.token}", "Accept": "application/vnd.kubernetes.protobuf"}
+        with urllib3.PoolManager(ca_certs=str(self.box.keys.ca), retries=False, timeout=PATIENCE_SECONDS / 5) as pool:
+            fields = {"watch": "1", "resourceVersion": version, **selectors}
+            response = pool.request(
+                "GET", self.box.server + path, fields=fields, headers=headers, preload_content=False
+            )
+            require(response.status == 200, f"cannot watch {path}: HTTP {response.status}")
+
+            def moments() -> Iterator[float]:
+                while True:
+                    try:
+                        length = response.read(4)
+                    except urllib3.exceptions.HTTPError:
+                        length = b""
+                    require(length, f"nothing more happens to {path} with {selectors}")
+                    # A frame opens with the event's type.
+                    if b"ADDED" in response.read(int.from_bytes(length))[:16]:
+                        yield time.perf_counter()
+
+            try:
+                yield moments()
+            finally:
+                response.close()
+
+
+IMPORT_PATH = {"PYTHONPATH": str(Path(__file__).parents[1])}
+
+
+def metric_samples(text: str, name: str) -> list[tuple[dict[str, str], float]]:
+    lines = "\n".join(line for line in text.splitlines() if line.startswith((f"{name}{{", f"{name} ")))
+    return [(each.labels, each.value) for family in text_string_to_metric_families(lines) for each in family.samples]

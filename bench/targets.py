@@ -1,0 +1,81 @@
+"""The targets, and the figures that they are held against."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+from bench.objects import WORKLOADS
+from bench.throughput import EXTENDED
+
+# "section/measure" -> one value a round
+Figures = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Target:
+    title: str
+    measure: str
+    # The measure to divide by, round by round, or "" for none.
+    beside: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def values(self, figures: Figures) -> list[float]:
+        """Empty if its section did not run."""
+        ours = figures.get(self.measure, [])
+        if not self.beside:
+            return ours
+        return [a / b for a, b in zip(ours, figures[self.beside], strict=True)] if self.beside in figures else []
+
+    def met(self, values: list[float]) -> bool:
+        """A ratio is judged by its median, and a plain limit by its worst round."""
+        if self.at_least is not None:
+            return median(values) >= self.at_least
+        return self.at_most is not None and (median(values) if self.beside else max(values)) <= self.at_most
+
+
+def _throughput() -> Iterator[Target]:
+    def rate(peer: str, setup: str, workload: str = "anti-affinity") -> str:
+        return f"throughput/{peer}/{setup}/{workload}/pods/s"
+
+    for ours, theirs, least in (("compatible", "all", 1.0), ("fast", "sample", 1.5), ("fast-sample", "sample", 4.0)):
+        yield Target(f"anti-affinity: {ours} / stock {theirs}", rate("stowage", ours), rate("stock", theirs), least)
+    for setup in EXTENDED:
+        for workload in WORKLOADS:
+            peers = rate("stowage", setup.name, workload), rate("idle", setup.name, workload)
+            yield Target(f"{workload}: {setup.name} / idle extender", *peers, at_least=0.8)
+
+
+def _decisions() -> Iterator[Target]:
+    yield Target("decision: Nova / Stowage", "engine/nova/group/median ms", "engine/standard/group/median ms", 300)
+    for workload in WORKLOADS:
+        idle = f"latency/idle/{workload}/median ms"
+        for figure, most in (("median", 3), ("p99", 10)):
+            ours = f"latency/stowage/{workload}/{figure} ms"
+            yield Target(f"HTTP, {workload}: {figure} / idle median", ours, idle, at_most=most)
+    for what, large, small, growth in (("pods", "most pods", "few pods", 1.3), ("nodes", "standard", "few nodes", 10)):
+        for workload in WORKLOADS:
+            peers = f"engine/{large}/{workload}/median ms", f"engine/{small}/{workload}/median ms"
+            yield Target(f"decision, {workload}: ten times the {what}", *peers, at_most=growth)
+
+
+def _resources() -> Iterator[Target]:
+    for title, figure, most in (("memory", "peak MiB", 0.5), ("time to ready", "ready s", 2)):
+        peers = f"footprint/extender/{figure}", f"footprint/scheduler/{figure}"
+        yield Target(f"{title}: extender / kube-scheduler", *peers, at_most=most)
+    yield Target("memory: end of churn / its first tenth", "churn/after 100% MiB", "churn/after 10% MiB", at_most=1.05)
+    yield Target("labelling: operator / bare client", "operator/operator/label s", "operator/bare/label s", at_most=1.5)
+    for figure, most in (("writes when idle", 0), ("writes on restart", 0), ("peak MiB", 300)):
+        yield Target(f"operator: {figure}", f"operator/operator/{figure}", "", at_most=most)
+    yield Target("operator: peak MiB, most pods", "footprint/operator/peak MiB", "", at_most=300)
+
+
+def targets(figures: Figures) -> Iterator[Target]:
+    yield from _throughput()
+    yield from _decisions()
+    yield from _resources()
+    # Half of kube-scheduler's default timeout.
+    stalls = [name for name in figures if name.startswith(("paths/", "stress/", "churn/")) and "/longest" in name]
+    if stalls:
+        worst = max(stalls, key=lambda name: max(figures[name]))
+        yield Target(f"worst stall: {worst}", worst, "", at_most=2500)

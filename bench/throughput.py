@@ -1,0 +1,104 @@
+"""Pods bound a second by kube-scheduler: alone, with Stowage, and with an extender that does no work."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from bench import objects
+from bench.bursts import burst
+from bench.objects import Object
+from bench.processes import memory_mib, seconds_to_ready
+from bench.run import Run
+from bench.samples import Samples
+from bench.site import Site
+from stowage_cli.sandbox import Component
+from stowage_cli.scheduler_config import scheduler_config
+
+
+class Setup(NamedTuple):
+    """A profile of kube-scheduler. Those of one peer share a process, each under its own scheduler name."""
+
+    name: str
+    # Stowage's profile, or "" for stock.
+    profile: str
+    # 0 is the stock default, which at 5,000 nodes is 10%.
+    percentage: int
+    # How many times the smallest burst it gets, so that each takes a few seconds.
+    pace: int
+
+
+STOCK = (Setup("all", "", 100, 1), Setup("sample", "", 0, 2))
+EXTENDED = (
+    Setup("compatible", "compatible", 100, 1),
+    Setup("fast", "fast", 100, 2),
+    Setup("fast-sample", "fast", 10, 6),
+)
+PEERS = {"stock": STOCK, "stowage": EXTENDED, "idle": EXTENDED}
+
+
+def configuration(setups: Iterable[Setup], extender: Component | None) -> Object:
+    """Stowage's own configuration, whose API rate limits the stock scheduler gets too."""
+    ours = scheduler_config(extender_url=extender.url if extender else "")
+    profiles = []
+    for setup in setups:
+        profile = scheduler_config(extender_url="", profile=setup.profile)["profiles"][0] if extender else {}
+        profiles.append(profile | {"schedulerName": setup.name, "percentageOfNodesToScore": setup.percentage})
+    if extender is None:
+        return {"clientConnection": ours["clientConnection"], "profiles": profiles}
+    return ours | {"profiles": profiles, "leaderElection": {"leaderElect": False}}
+
+
+def _start(site: Site, peer: str, samples: Samples) -> list[Component]:
+    extender = None
+    if peer == "stowage":
+        extender = site.box.start_extender(wait=False)
+        samples.add("extender/ready s", seconds_to_ready(extender))
+    elif peer == "idle":
+        extender = site.start_idle_extender()
+    scheduler = site.box.start_scheduler(configuration(PEERS[peer], extender), wait=False)
+    samples.add(f"{peer}/scheduler/ready s", seconds_to_ready(scheduler))
+    return [extender, scheduler] if extender else [scheduler]
+
+
+def _compare(run: Run, site: Site, peers: Iterable[str], workloads: Iterable[str]) -> Samples:
+    samples = Samples()
+    for _ in range(run.scale.rounds):
+        for peer in peers:
+            programs = _start(site, peer, samples)
+            # Connections, caches and the first growth of each heap.
+            burst(site, programs, PEERS[peer][-1].name, "anti-affinity", 2 * objects.SET_SIZE)
+            for workload in workloads:
+                # The nearest native rule to a ServerGroup is the anti-affinity that stock has already placed.
+                for setup in PEERS[peer] if (peer, workload) != ("stock", "group") else ():
+                    _measure(run, site, programs, peer, setup, workload, samples)
+            for program in programs if peer == "stowage" else ():
+                samples.add(f"stowage/{program.name}/peak MiB", memory_mib(program, peak=True))
+            site.box.remove(*(program.name for program in programs))
+    return samples
+
+
+def _measure(
+    run: Run, site: Site, programs: list[Component], peer: str, setup: Setup, workload: str, samples: Samples
+) -> None:
+    name, count = f"{peer}/{setup.name}/{workload}", run.scale.burst * setup.pace
+    with run.profiling(programs[0], f"{site.pods} {name}") if peer == "stowage" else nullcontext():
+        result = burst(site, programs, setup.name, workload, count)
+    # The idle extender knows no rules, so only the scheduler's own filter keeps its pods apart.
+    if (workload, setup.profile) == ("anti-affinity", "compatible") or (
+        peer != "idle" and workload in ("anti-affinity", "group")
+    ):
+        result.check_apart(name)
+    samples.add(f"{name}/pods/s", result.rate)
+    if workload == "preferred":
+        samples.add(f"{name}/sets together %", 100 * result.together())
+    for program, seconds in result.cpu_seconds.items():
+        samples.add(f"{name}/{program} CPU ms/pod", 1000 * seconds / count)
+
+
+def measure(run: Run) -> Samples:
+    return _compare(run, run.site(run.scale.pods), PEERS, objects.WORKLOADS)
+
+
+def measure_empty(run: Run) -> Samples:
+    """With no running pods to scan, the index saves nothing and the extender's cost shows."""
+    return _compare(run, run.site(0), ("stock", "stowage"), ("plain", "anti-affinity"))
