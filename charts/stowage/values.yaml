@@ -85,6 +85,7 @@ podDisruptionBudget:
   enabled: true
 
 # For all of Stowage's pods.
+ipFamily: IPv4  # or IPv6: the family of a pod's first address
 podLabels: {}
 podAnnotations: {}
 podSecurityContext:

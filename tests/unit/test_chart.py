@@ -151,6 +151,16 @@ def test_a_change_of_configuration_restarts_the_pods_that_read_it():
     assert changed({"profile": "fast"}) == {"scheduler"}
 
 
+def test_on_ipv6_every_program_listens_where_its_probes_arrive():
+    containers = [
+        each for template in templates(render({"ipFamily": "IPv6"})) for each in template["spec"]["containers"]
+    ]
+
+    assert len(containers) == 3
+    for container in containers:
+        assert {"--health-listen=[::]:8081", "--bind-address=::"} & set(container["args"])
+
+
 def test_pod_labels_cannot_break_a_selector():
     objects = render({"podLabels": {"team": "infra", "app.kubernetes.io/name": "other"}})
 

@@ -40,8 +40,8 @@ groups:
         annotations:
           summary: "{{ $value }} server groups break their policy. `stowage audit` names the pods."
       - alert: StowageOperatorDown
-        expr: absent(stowage_violated_groups)
+        expr: absent(stowage_operator_leader == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The operator is down, so node labels, taints and status are going stale.
+          summary: No operator is leading, so node labels, taints and status are going stale.

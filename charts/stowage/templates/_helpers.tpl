@@ -57,6 +57,10 @@ image: {{ print $image.repository $version | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
 {{- end }}
 
+{{- define "stowage.anyAddress" -}}
+{{- eq .Values.ipFamily "IPv6" | ternary "[::]" "0.0.0.0" }}
+{{- end }}
+
 {{/* A short name for a node, since a node's own may be too long for a label. */}}
 {{- define "stowage.nodeId" -}}
 {{- sha256sum . | trunc 8 }}

@@ -135,8 +135,8 @@ readinessProbe:
 - name: extender
   command: [stowage, extender]
   args:
-    - --listen={{ $behindService | ternary "0.0.0.0" "127.0.0.1" }}:{{ .Values.extender.port }}
-    - --health-listen=0.0.0.0:{{ .Values.extender.healthPort }}
+    - --listen={{ $behindService | ternary (include "stowage.anyAddress" .) "127.0.0.1" }}:{{ .Values.extender.port }}
+    - --health-listen={{ include "stowage.anyAddress" . }}:{{ .Values.extender.healthPort }}
     - --scheduler-name={{ include "stowage.schedulerName" . }}
     {{- with include "stowage.schedulerLease" . }}
     - --lease={{ . }}

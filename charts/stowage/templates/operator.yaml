@@ -9,7 +9,7 @@
         - name: operator
           command: [stowage, operator]
           args:
-            - --health-listen=0.0.0.0:8081
+            - --health-listen={{ include "stowage.anyAddress" $ }}:8081
             - --lease={{ $.Release.Namespace }}/stowage-operator
             {{- include "stowage.commonArgs" $ | nindent 12 }}
           ports:

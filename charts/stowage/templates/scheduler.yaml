@@ -17,7 +17,7 @@ data:
           command: [kube-scheduler]
           args:
             - --config=/etc/stowage/scheduler/scheduler.yaml
-            - --bind-address=0.0.0.0
+            - {{ print "--bind-address=" (include "stowage.anyAddress" . | trimAll "[]") | quote }}
             - --secure-port=10259
             # Tokens are still reviewed. Only client certificates would need a role in kube-system.
             - --authentication-skip-lookup=true

@@ -146,7 +146,7 @@ class RunningPod:
         probes = [partial(self.passes, container["name"], key) for key in container if key.endswith("Probe")]
         return self._box.add(
             f"{self.name}.{container['name']}",
-            [*_IN_CLUSTER, str(self._folder / "token"), path, *arguments],
+            ["/usr/bin/env", *_IN_CLUSTER, str(self._folder / "token"), path, *arguments],
             is_ready=lambda: all(probe() for probe in probes),
             health_url=f"http://127.0.0.1:{self.port(8081)}",
             hostname=spec["nodeName"] if spec.get("hostNetwork") else self.name,

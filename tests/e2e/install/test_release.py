@@ -1,0 +1,140 @@
+"""The chart's default mode, from `helm install` to `stowage cleanup`, and the same as plain manifests."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import yaml
+
+from charts.generate import CHART, DEPLOY, NAMESPACE
+from stowage.api import keys
+from stowage_cli.sandbox import Object
+from tests.e2e.harness import Cluster, aggregate, deployment, group, node, pod, wait_for, wait_until_equal
+from tests.e2e.install.release import Release, RunningPod
+
+MEMBER = keys.AGGREGATE_LABEL_PREFIX + "gold"
+TAINT = {"key": "pool", "value": "gold", "effect": "PreferNoSchedule"}
+
+
+def given_two_nodes_and_a_stock_scheduler(cluster: Cluster) -> None:
+    cluster.create(node("a"), node("b"))
+    cluster.sandbox.start_scheduler(name="default-scheduler", wait=False)
+
+
+def leader(cluster: Cluster, replicas: list[RunningPod]) -> RunningPod:
+    def holder() -> RunningPod | None:
+        lease = cluster.api.find("Lease", "stowage-scheduler", NAMESPACE) or {"spec": {}}
+        name = lease["spec"].get("holderIdentity", "").partition("_")[0]
+        return next((each for each in replicas if each.name == name), None)
+
+    return wait_for(holder, "a replica to hold the Lease")
+
+
+def metrics_that_alerts_read() -> set[str]:
+    return set(re.findall(r"stowage_\w+", (CHART / "files" / "alerts.yaml").read_text()))
+
+
+def test_the_installed_pods_schedule_a_group_and_hand_over(cluster: Cluster, release: Release):
+    given_two_nodes_and_a_stock_scheduler(cluster)
+    notes = release.install({"log": {"format": "json"}})
+    scheduler_pods = release.pods("scheduler", 2)
+    replicas = [release.run(each) for each in scheduler_pods]
+    operator = release.run(*release.pods("operator", 1))
+    for each in (*replicas, operator):
+        each.wait_ready()
+    assert {each["spec"]["nodeName"] for each in scheduler_pods} == {"a", "b"}
+    assert "schedulerName: stowage" in notes
+
+    cluster.create(group("db", "anti-affinity"), aggregate("gold", hosts=["a"], taints=[TAINT]))
+    cluster.create(deployment(pod("db", group="db", cpu=1), 3))
+
+    assert set(cluster.wait_settled(placed=2, pending=1, reason="ServerGroup").values()) == {"a", "b", None}
+    assert all(keys.CLAIM in each["metadata"]["annotations"] for each in cluster.pods() if "nodeName" in each["spec"])
+    wait_until_equal(lambda: cluster.api.get("ServerGroup", "db").get("status", {}).get("placed"), 2)
+    wait_until_equal(lambda: cluster.api.get("HostAggregate", "gold").get("status", {}).get("hostCount"), 1)
+    wait_for(lambda: MEMBER in cluster.node_labels("a"), "the aggregate's label")
+    first = leader(cluster, replicas)
+    scraped = [
+        cluster.sandbox.fetch(f"{each.health_url}/metrics") for each in (first["extender"], operator["operator"])
+    ]
+    assert metrics_that_alerts_read() <= set(re.findall(r"^stowage_\w+", "".join(scraped), re.MULTILINE))
+    assert cluster.metric(first["extender"].name, "stowage_binds_total", result="bound") == 2
+
+    # The kubelet stops a scheduler whose probe fails, which hands the work to the other replica.
+    first["extender"].stop(timeout=30)
+    assert first["extender"].exit_status == 0
+    assert not first.passes("kube-scheduler", "livenessProbe")
+    first["kube-scheduler"].stop()
+    (second,) = (each for each in replicas if each is not first)
+    cluster.create(pod("late", group="db"))
+    cluster.wait_pending("late", "ServerGroup")
+    # Only waking the pods, which takes a permission of its own, gets them placed after this edit.
+    cluster.api.patch("ServerGroup", "db", {"spec": {"maxPerDomain": 2}})
+    assert sorted(cluster.wait_settled(placed=4).values()) == ["a", "a", "b", "b"]
+
+    for program in (second["extender"], operator["operator"]):
+        program.stop(timeout=30)
+        assert program.exit_status == 0
+    for program in (first["extender"], second["extender"], operator["operator"]):
+        lines = [json.loads(line) for line in program.log().splitlines()]
+        assert lines
+        assert not [line for line in lines if line["level"] == "error" or "forbidden" in line["message"].lower()]
+    assert not re.findall(".* is forbidden.*", first["kube-scheduler"].log() + second["kube-scheduler"].log())
+
+
+def test_an_upgrade_updates_the_crds_and_replaces_the_pods(cluster: Cluster, release: Release, tmp_path: Path):
+    given_two_nodes_and_a_stock_scheduler(cluster)
+    values: Object = {"scheduler": {"replicas": 1}}
+    release.install(values)
+    before = release.pods("scheduler", 1)
+    newer = shutil.copytree(CHART, tmp_path / "stowage")
+    crd = yaml.safe_load((newer / "files/crds/flavors.yaml").read_text())
+    crd["spec"]["names"]["shortNames"].append("newer")
+    (newer / "files/crds/flavors.yaml").write_text(yaml.safe_dump(crd))
+
+    release.install(values | {"profile": "fast", "config": {"cpu_allocation_ratio": 0.5}}, chart=newer)
+
+    assert "newer" in cluster.api.get("CustomResourceDefinition", "flavors.stowage.dev")["spec"]["names"]["shortNames"]
+    cluster.api.delete("Lease", "stowage-scheduler", NAMESPACE)
+    release.run(*release.pods("scheduler", 1, besides=before)).wait_ready()
+    cluster.create(deployment(pod("half", cpu=3), 3))
+    cluster.wait_settled(placed=2, pending=1, reason="AggregateCoreFilter")
+
+
+def test_uninstalling_keeps_resources_and_labels_until_cleanup(cluster: Cluster, release: Release):
+    given_two_nodes_and_a_stock_scheduler(cluster)
+    release.install()
+    cluster.api.delete("Lease", "stowage-operator", NAMESPACE)
+    operator = release.run(*release.pods("operator", 1))
+    cluster.create(aggregate("gold", hosts=["a"], taints=[TAINT]), group("db", "affinity"))
+
+    def marks() -> tuple[bool, list[Object]]:
+        return MEMBER in cluster.node_labels("a"), cluster.api.get("Node", "a")["spec"].get("taints", [])
+
+    wait_until_equal(marks, (True, [TAINT]))
+
+    try:
+        release.helm("uninstall", "stowage")
+        operator["operator"].stop()
+
+        for kind in ("Deployment", "ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy", "PriorityClass"):
+            assert not cluster.api.items(kind, labels="app.kubernetes.io/name=stowage")
+        assert cluster.api.find("HostAggregate", "gold")
+        assert cluster.api.find("ServerGroup", "db")
+        assert marks() == (True, [TAINT])
+
+        wait_for(lambda: not cluster.api.items("Pod", NAMESPACE), "Stowage's pods to go")
+        cleanup = cluster.cli("cleanup")
+        assert cleanup.returncode == 0, cleanup.stderr
+        assert marks() == (False, [])
+    finally:
+        # Over the CRDs that were kept.
+        release.install()
+
+
+def test_the_plain_manifests_are_accepted_without_a_warning(cluster: Cluster):
+    result = cluster.kubectl("apply", "--server-side", "--force-conflicts", "--dry-run=server", "-k", DEPLOY)
+
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "deployment.apps/stowage-scheduler" in result.stdout
