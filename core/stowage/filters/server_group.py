@@ -76,7 +76,12 @@ def _together(group: Group, pod: PodInfo, members: Floats, cluster: Cluster) -> 
         text = f"group {group.name} is in {_unit(group)} {home}, with {listed(pods)}"
         return Detail(text, f"make group {group.name} soft-affinity", (f"group {group}", *named(pods)))
 
-    return Check(members > 0, f"server group {group.name} (affinity) is in another {_unit(group)}", detail)
+    passes = members > 0
+    if group.spec.member_key:
+        # A member that is migrating is in two domains, but the group is only in those that have everyone.
+        whole = members == len({group.identity(other) for other in neighbours.anywhere()})
+        passes = whole if whole.any() else passes
+    return Check(passes, f"server group {group.name} (affinity) is in another {_unit(group)}", detail)
 
 
 def _apart(group: Group, pod: PodInfo, cluster: Cluster) -> Check:

@@ -71,6 +71,12 @@ def test_pods_of_one_member_key_are_one_member():
     assert feasible(world, pod(group="g", labels={"vm": "y"})) == {"a1", "a2", "b1", "b2"}
 
 
+def test_a_migrating_member_does_not_split_an_affinity_group():
+    placed = [pod(on=name, group="g", labels={"vm": vm}) for name, vm in [("a1", "x"), ("b1", "x"), ("a1", "y")]]
+    world = racks(group("g", "affinity", topologyKey="rack", memberKey="vm"), *placed)
+    assert feasible(world, pod(group="g", labels={"vm": "z"})) == {"a1", "a2"}
+
+
 def test_zones_come_from_the_aggregate_then_the_label_then_the_default():
     world = engine(
         node("by-aggregate", labels={keys.ZONE: "east"}),
