@@ -32,7 +32,7 @@ def play(api: Client, folder: Path) -> None:
     console.print((folder / "1-cluster.yaml").read_text().partition("---")[0].replace("# ", ""))
     for source in find_sources([folder]):
         scene.apply(api, read_documents(source))
-        scene.wait_until_quiet(api, calm=0.3)
+        scene.wait_until_quiet(api, calm=0.3, timeout=90)
     wait_for_labels(api)
     console.print(scene.render(api))
     for kind in ("Pod", "ServerGroup", "HostAggregate", "Node"):

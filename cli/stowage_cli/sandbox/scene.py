@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -18,6 +19,7 @@ from stowage_cli.sandbox.client import ApiError, Client, Object
 _SET_BY_THE_SERVER = {"uid", "resourceVersion", "managedFields"}
 # What kube-scheduler adds to every refusal when there is nothing to evict.
 _BOILERPLATE = re.compile(r" (no new claims to deallocate, )?preemption: .*", re.DOTALL)
+_BETWEEN_REASONS = re.compile(r"(?<=available:) |, (?=\d+ )")
 
 
 def default_nodes(count: int) -> list[Object]:
@@ -89,8 +91,8 @@ def render(api: Client) -> RenderableType:
         labels = [f"{key}={value}" for key, value in meta.get("labels", {}).items() if keys.is_operator_label(key)]
         pods = Text(", ".join(on_node[meta["name"]]), style="green")
         table.add_row(Text(meta["name"]), pods or "-", Text("\n".join(labels) or "-", style="dim"))
-    refusals = [
-        Text.assemble(("Pending: " + ", ".join(names), "yellow"), "\n  ", printable(reason))
-        for reason, names in waiting.items()
-    ]
-    return Group(table, *refusals)
+    shown: list[RenderableType] = [table]
+    for message, names in waiting.items():
+        shown.append(Text("Pending: " + ", ".join(names), style="yellow"))
+        shown += (Padding.indent(Text(printable(reason)), 2) for reason in _BETWEEN_REASONS.split(message))
+    return Group(*shown)

@@ -14,9 +14,9 @@ import urllib3
 import yaml
 
 from stowage_cli.sandbox import Component, Object
-from tests.e2e.differential.random_cluster import NODES, RandomCluster
+from tests.e2e.differential.random_cluster import NAMESPACES, NODES, REQUIRED, RandomCluster
 from tests.e2e.differential.recorder import recording
-from tests.e2e.harness import Cluster, pending_reason
+from tests.e2e.harness import Cluster, builders, pending_reason
 
 SEEDS = range(int(os.environ.get("STOWAGE_DIFFERENTIAL_SEEDS", "4")))
 FILTERED_PER_SEED = 300
@@ -87,6 +87,19 @@ def test_filter_passes_the_nodes_that_the_built_in_filters_pass(cluster: Cluster
         assert passed(call("filter", pod, NODES)) == expected[pod["metadata"]["name"]], describe(pod)
     mix = Counter("none" if not nodes else "few" if len(nodes) < 6 else "many" for nodes in expected.values())
     assert min(mix[verdict] for verdict in ("none", "few", "many")) >= FILTERED_PER_SEED // 10, mix
+
+
+def test_a_negative_namespace_selector_which_upstream_gets_wrong_is_read_as_written(cluster: Cluster):
+    cluster.create(*(builders.namespace(name, labels) for name, labels in NAMESPACES.items()))
+    for host, namespace in zip(NODES, ("red", "blue"), strict=False):
+        cluster.create(builders.node(host), builders.pod("resident", namespace=namespace, nodeName=host))
+    other_teams = {"matchExpressions": [{"key": "team", "operator": "NotIn", "values": ["a"]}]}
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {}, "namespaceSelector": other_teams}
+    pod = cluster.api.create(builders.pod("shy", affinity={"podAntiAffinity": {REQUIRED: [term]}}))
+
+    reply = caller(cluster.sandbox.start_extender())("filter", pod, NODES[:2])
+
+    assert passed(reply) == {NODES[0]}
 
 
 def score_alone(cluster: Cluster, pod: Object) -> Object:
