@@ -70,6 +70,10 @@ RULES = {
         _values(["max_instances_per_host"], "[0-9]{1,9}"), 'Write it like "50".'
     ),
     "size_from is requests or limits": Rule(_values(["size_from"], "requests|limits"), "Use one of the two."),
+    "availability_zone must be a valid label value": Rule(
+        _values(["availability_zone"], "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"),
+        "Use at most 63 letters, digits, '-', '_' and '.'.",
+    ),
     "the prefixes of Stowage's own labels are reserved": Rule(
         _keys(lambda key: key.startswith(keys.PREFIX) or keys.is_operator_label(key)), "Use a prefix of your own."
     ),

@@ -65,6 +65,8 @@ class Document:
     body: Any
     location: Location
     events: Callable[[], Iterable[Any]] = field(default=tuple, repr=False)
+    # Whether the parser saw a key set twice, which spares asking for `repeated_keys` where it did not.
+    repeats: bool = False
 
     @property
     def kind(self) -> str:

@@ -97,7 +97,7 @@ class JsonStream:
             body = self._value()
             source = self._buffer[self._counted : self._at]
             self._start = None
-            yield self._checked(Item(body, location, partial(_events, source), envelope), source)
+            yield self._checked(Item(body, location, partial(_events, source), envelope=envelope), source)
 
     def _members(self, closer: str) -> Iterator[None]:
         self._at += 1
@@ -175,6 +175,8 @@ class JsonStream:
         location = Location(self._text.file, self._line + self._buffer.count("\n", self._counted, error.pos))
         if not self._buffer[error.pos :].strip():
             return InputError(location, "not valid JSON: it ends too soon", "Save or export the whole file again.")
+        if self._buffer[max(0, error.pos - 200) : error.pos].rstrip().endswith(",") and self._buffer[error.pos] in "]}":
+            return InputError(location, "not valid JSON: a comma follows the last member", "Remove that comma.")
         problem = error.msg.removesuffix(" at").removesuffix(" starting")
         cause = f"not valid JSON: {problem[0].lower()}{problem[1:]}"
         return InputError(location, cause, "Check the commas, quotes and brackets here and on the line above.")

@@ -20,7 +20,7 @@ from stowage_cli.inputs.decode import decode, is_decoded
 from stowage_cli.inputs.defaults import Admission, registered_node
 from stowage_cli.inputs.document import Document, InputError, Location, dig, format_path
 from stowage_cli.inputs.manifest_types import RawNode, RawPod, Workload
-from stowage_cli.inputs.problems import Problem
+from stowage_cli.inputs.problems import Problem, repeated_keys
 from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_manifests
 from stowage_cli.inputs.sources import find_sources
 from stowage_cli.inputs.workloads import Controllers, uid_for
@@ -65,10 +65,13 @@ def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", li
         loader = _Loader(namespace, live)
         sources, empty = find_sources(paths), True
         for source in sources:
+            found = None
             try:
                 for found in read_manifests(source):
                     empty = False
                     loader.add(found)
+                if found is None and source.named:
+                    loader.notes.append(f"{source.name}: it holds no objects")
             except InputError as error:
                 loader.errors.append(str(error))
         if sources and empty and not loader.errors:
@@ -84,25 +87,27 @@ class _Loader:
         self._namespace = namespace
         self._objects = {_key(each): each for each in live}
         self._now = datetime.now(UTC).replace(microsecond=0)
-        self._notes: list[str] = []
+        self.notes: list[str] = []
         self._generated = 0
         self._uids = {each.metadata.uid: key for key, each in self._objects.items()}
 
     def add(self, found: Document | ConfigText | Stray) -> None:
+        if isinstance(found, Document) and found.repeats:
+            self.notes += (_describe(found, problem) for problem in repeated_keys(found))
         if isinstance(found, ConfigText):
             self._result.configs.append(found)
         elif isinstance(found, Stray):
-            self._notes.append(f"{found.location}: skipped text that is no Kubernetes object")
+            self.notes.append(f"{found.location}: skipped text that is no Kubernetes object")
         elif not is_known(found):
             if problem := misnamed(found):
                 self.errors.append(_describe(found, problem))
         elif is_decoded(found.kind):
             decoded, problems = decode(found)
-            (self.errors if decoded is None else self._notes).extend(_describe(found, each) for each in problems)
+            (self.errors if decoded is None else self.notes).extend(_describe(found, each) for each in problems)
             if decoded is not None:
                 self._store(decoded, found)
         elif not found.stored:
-            self._notes.append(f"{found.location}: the pods of {found.title} are not simulated")
+            self.notes.append(f"{found.location}: the pods of {found.title} are not simulated")
 
     def finish(self) -> Manifests:
         if self.errors:
@@ -115,7 +120,7 @@ class _Loader:
             self._objects.setdefault(_key(implied), implied)
         for kind in kinds.CLUSTER:
             result.objects += (each for each in self._objects.values() if type(each) is kind.type)
-        result.notes = _abridged(self._notes)
+        result.notes = _abridged(self.notes)
         return result
 
     def _store(self, decoded: Object, document: Document) -> None:
@@ -128,10 +133,10 @@ class _Loader:
         key = (document.kind, meta.namespace, meta.name)
         earlier = self._objects.get(key)
         if isinstance(earlier, Pod) and isinstance(decoded, Pod) and _is_placed(earlier) and not decoded.spec.node_name:
-            self._notes.append(f"{document.location}: {document.title} is already on {earlier.spec.node_name}")
+            self.notes.append(f"{document.location}: {document.title} is already on {earlier.spec.node_name}")
             return
         if key in self._result.locations:
-            self._notes.append(f"{document.location}: {document.title} replaces {self._result.locations[key]}")
+            self.notes.append(f"{document.location}: {document.title} replaces {self._result.locations[key]}")
         if not document.stored:
             # An update keeps the object's identity and age, and age decides between aggregates that disagree.
             before = earlier.metadata if earlier else ObjectMeta(uid=uid_for(*key), creation_timestamp=self._now)
@@ -164,7 +169,7 @@ class _Loader:
                     cause = f"the workloads ask for more than the limit of {limits.WORKLOAD_PODS:,} pods"
                     raise InputError(location, cause, "Use fewer replicas.")
                 if running and not found.metadata.resource_version:
-                    self._notes.append(
+                    self.notes.append(
                         f"{location}: {found.kind} {key[1]}/{key[2]} has {running} of its {wanted} pods already. "
                         "They stay as they are: a rollout or scale-down is not simulated"
                     )
@@ -179,7 +184,7 @@ class _Loader:
             if isinstance(pod, RawPod):
                 meta = pod.metadata
                 if given is None:
-                    self._notes += (f"{location}: {unknown}" for unknown in admission.unknowns(pod.spec))
+                    self.notes += (f"{location}: {unknown}" for unknown in admission.unknowns(pod.spec))
                 if pod.spec is not given:
                     given, admitted = pod.spec, admission.admit(pod.spec, meta.namespace, meta.labels)
                 meta = meta if meta.uid else replace(meta, uid=uid_for(*key), creation_timestamp=self._now)

@@ -2,10 +2,11 @@
 
 import difflib
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from stowage_cli.inputs.document import FieldPath, dig
+from stowage_cli.inputs.document import Document, FieldPath, dig
 
 Severity = Literal["error", "warning", "note"]
 
@@ -78,6 +79,12 @@ class Field(NamedTuple):
             )
 
 
+def repeated_keys(document: Document) -> Iterator[Problem]:
+    for path in document.repeated_keys:
+        message = "the key is repeated, and only the last value counts"
+        yield Problem(path, "duplicate-key", message, "Merge them, or add a missing --- line.", "warning")
+
+
 def show(value: Any) -> str:
     """A user's value, quoted and cut short."""
     text = json.dumps(value, ensure_ascii=False)
@@ -91,4 +98,4 @@ def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.75) -> str |
 
 
 def _form(word: str) -> str:
-    return word.casefold().replace("_", "").replace("-", "")
+    return unicodedata.normalize("NFKC", word).casefold().replace("_", "").replace("-", "")

@@ -37,7 +37,10 @@ class Stray(NamedTuple):
 def read_documents(source: Source) -> Iterator[Document]:
     """Every document that is not empty, whatever it holds, with Lists replaced by their items."""
     with source.open() as stream:
-        yield from _documents(stream, source.name)
+        head = stream.read(_CONFIG_BYTES)
+        if not _lenient_text(head).strip():
+            raise InputError(Location(source.name), "it is empty", "Check that the command which wrote it succeeded.")
+        yield from _documents(stream, source.name, head)
 
 
 def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
@@ -86,13 +89,18 @@ def no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _documents(stream: IO[bytes], name: str, head: bytes = b"") -> Iterator[Document]:
+def _documents(stream: IO[bytes], name: str, head: bytes) -> Iterator[Document]:
     return flatten(JsonStream(Text(stream, name, head)))
 
 
 def _lenient_text(data: bytes) -> str:
     # A nova.conf may have a comment or a password in any encoding.
-    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    return (
+        data.decode(encoding_of(data), errors="replace")
+        .removeprefix("\ufeff")
+        .replace("\r\n", "\n")
+        .replace("\r", "\n")
+    )
 
 
 def _starts_like_ini(text: str) -> bool:

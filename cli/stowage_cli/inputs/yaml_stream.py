@@ -7,6 +7,7 @@ This builder hands out each item of a List as it ends, so memory stays flat howe
 import base64
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import yaml
@@ -27,6 +28,13 @@ _TAG = "tag:yaml.org,2002:"
 _MEMO_SIZE = 100_000
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _TEMPLATE_FIX = "Render the template first, as with `helm template`, or quote the value."
+_SOURCE_FIXES = {
+    r"(?m)^\s*```": "Remove the ``` lines around it.",
+    r"\{\{": _TEMPLATE_FIX,
+    r"(?m)^\s*(//|/\*)": "Remove the comment: JSON has none, and YAML's start with #.",
+    "\xa0": "Replace the no-break spaces here, which pasting from a web page leaves, with plain ones.",
+    r"(?m)^ *\t": "Indent with spaces, not tabs.",
+}
 _FIXES = {
     "mapping values are not allowed": "Check this line's indentation, and quote any value that holds a colon.",
     "unexpected end of stream": "Close the quote.",
@@ -34,8 +42,7 @@ _FIXES = {
     "expected ':'": "Put a colon and a space after the key.",
     "expected ',' or": "Add the missing comma or bracket.",
     "expected comment or line break": "Quote a value that starts with > or |.",
-    "tab character": "Indent with spaces, not tabs.",
-    "cannot start any token": "Indent with spaces, not tabs, and quote a value that starts with @, % or `.",
+    "cannot start any token": "Quote a value that starts with @, % or `.",
 }
 
 
@@ -109,6 +116,7 @@ class YamlStream:
         items: Any = _NO_KEY  # the open sequence whose members are handed out, not kept
         key: Any = _NO_KEY
         aliased = 0  # values that this object's aliases stand for
+        repeats = False
         most = limits.OBJECT_VALUES
         while (event := next_event()) is not None:
             kind = type(event)
@@ -163,14 +171,15 @@ class YamlStream:
                 if key is _MERGE:
                     self._merge(top, value, event)
                 else:
+                    repeats = repeats or key in top
                     top[key] = value
                 key = _NO_KEY
             elif top is None or top is items:
-                found = (value, self._at(event), events.copy)
+                found = (value, self._at(event), events.copy, repeats)
                 yield Document(*found) if top is None else Item(*found, envelope=stack[-1][0])
                 self._written += len(events)
                 self._feed.since_object = aliased = 0
-                events = []
+                events, repeats = [], False
             else:
                 top.append(value)
             if len(events) > most:
@@ -222,13 +231,11 @@ class YamlStream:
         line = mark.line + self._first_line if mark else self._first_line
         if "nesting depth" in problem:  # libyaml looks ahead, and recent releases have a limit of their own.
             return too_deep(Location(self._file, line))
-        source = self._feed.line_text(line)
-        indent = source[: len(source) - len(source.lstrip())]
-        fix = next((fix for text, fix in _FIXES.items() if text in problem), "Check the indentation and quotes here.")
-        if "{{" in source:
-            fix = _TEMPLATE_FIX
-        elif indent.strip(" "):
-            fix = "Indent with plain spaces, not tabs or no-break spaces."
+        # The parser may get a line or two past the fault before it notices.
+        nearby = "\n".join(map(self._feed.line_text, range(line - 2, line + 1)))
+        by_source = (fix for pattern, fix in _SOURCE_FIXES.items() if re.search(pattern, nearby))
+        by_problem = (fix for text, fix in _FIXES.items() if text in problem)
+        fix = next(chain(by_source, by_problem), "Check the indentation and quotes here.")
         return InputError(Location(self._file, line), f"not valid YAML: {problem}", fix)
 
 

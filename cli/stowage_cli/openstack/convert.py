@@ -48,6 +48,8 @@ class Converter:
             raise RecordError(
                 "it is no aggregate, flavor or server group. Save those with `openstack ... list --long -f json`"
             )
+        if not record.name:
+            raise RecordError("it has no name")
         name = self._names[self._scope(record)][record.name, record.id]
         spec = {AGGREGATE: self._aggregate, FLAVOR: _flavor, SERVER_GROUP: self._group}[record.kind](record, remark)
         if name != record.name:

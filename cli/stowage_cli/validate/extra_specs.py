@@ -33,6 +33,7 @@ class SpecChecker:
         for each in rules:
             self._cluster.apply(each)
         self._chain = Chain(self._cluster)
+        self._flavor_faults: dict[str, set[str]] = {}
 
     def check_flavor(self, flavor: Flavor) -> Problems:
         self._cluster.apply(flavor)
@@ -56,7 +57,9 @@ class SpecChecker:
         except StowageError:
             return  # The malformed annotation or rule has a finding of its own.
         inherited = flavor.spec.extra_specs if flavor else {}
-        known = {problem.message for problem in self.check_flavor(flavor)} if flavor else set()
+        if flavor and flavor.metadata.name not in self._flavor_faults:
+            self._flavor_faults[flavor.metadata.name] = {problem.message for problem in self.check_flavor(flavor)}
+        known = self._flavor_faults[flavor.metadata.name] if flavor else set()
         own = {key: text for key, text in request.extra_specs.items() if inherited.get(key) != text}
         for key, problem in self._problems(request, own):
             if problem.message in known or (size_unknown and problem.code == "malformed-spec" and key.startswith("hw")):

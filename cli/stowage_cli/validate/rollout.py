@@ -1,12 +1,13 @@
 """The rolling update that never ends: each new pod waits for an old one's place, and no old one may leave first."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from stowage.api import keys
 from stowage.api.affinity import node_rules, pod_rules
 from stowage.api.objects import Pod
-from stowage.cluster import Cluster, Group, Host
+from stowage.cluster import Cluster, Group
 from stowage.filters.builtin.taints import untolerated
 from stowage_cli.inputs.problems import Field
 from stowage_cli.inputs.workloads import TEMPLATE_HASH
@@ -25,20 +26,21 @@ def check_rollout(spec: Field, pod: Pod, groups: list[Group], cluster: Cluster) 
     """`spec` is a Deployment's, and `pod` one of its pods."""
     replicas = spec.at("replicas").number
     replicas = 1 if replicas is None else replicas
-    if replicas == 0 or spec.at("strategy", "type").text == "Recreate" or _may_lose_a_pod(spec, replicas):
+    if not 0 < replicas < 2**31 or spec.at("strategy", "type").text == "Recreate" or _may_lose_a_pod(spec, replicas):
         return
-    hosts = [host for host in cluster.hosts if _is_open_to(host, pod)]
     for rule in _rules_between_revisions(spec, pod, groups):
         key = rule.topology_key
-        domains = {(host.labels.get(key) if rule.native else None) or host.domain(key) for host in hosts} - {None}
+        # One domain more than the replicas need settles it, so the rest of a large cluster is not looked at.
+        domains = list(islice(_domains(rule, pod, cluster), replicas + 1))
         if replicas < (len(domains) * rule.per_domain if domains else max(2, rule.per_domain)):
             continue
         places = "hosts" if key == keys.HOSTNAME else f"values of {key}"
-        when = f"all {len(domains)} {places} are full" if domains else f"if the replicas fill all {places}"
+        when = (
+            f"since its replicas fill all {len(domains)} {places}" if domains else f"if its replicas fill all {places}"
+        )
         message = (
-            f"a rolling update will deadlock{':' if domains else ''} {when}"
-            f"{', and' if domains else ':'} {rule.name} keeps a new pod out until an old one leaves, "
-            f"which with maxUnavailable at 0 of {replicas} it never does"
+            f"a rolling update will deadlock {when}: {rule.name} keeps a new pod out until an old one leaves, "
+            "and maxUnavailable comes to 0"
         )
         fix = (
             f"Add matchLabelKeys: [{TEMPLATE_HASH}] to {'the term' if rule.native else 'the ServerGroup'}, "
@@ -76,14 +78,23 @@ def _rules_between_revisions(spec: Field, pod: Pod, groups: list[Group]) -> Iter
             yield _Rule("its podAntiAffinity", term.topology_key, 1, True)
 
 
-def _is_open_to(host: Host, pod: Pod) -> bool:
+def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> Iterator[str]:
+    """Those that are open to the pod, each once."""
     zone, aggregate = (
         pod.metadata.annotations.get(key, "").strip() for key in (keys.AVAILABILITY_ZONE, keys.AGGREGATE)
     )
-    return (
-        not host.cordoned
-        and not untolerated(host, pod.spec.tolerations, ("NoSchedule", "NoExecute"))
-        and node_rules(pod.spec).admit(host.name, host.labels)
-        and zone in ("", host.zone)
-        and (not aggregate or any(each.name == aggregate for each in host.aggregates))
-    )
+    affinity = node_rules(pod.spec)
+    seen = set()
+    for host in cluster.hosts:
+        domain = (host.labels.get(rule.topology_key) if rule.native else None) or host.domain(rule.topology_key)
+        if (
+            domain is not None
+            and domain not in seen
+            and not host.cordoned
+            and not untolerated(host, pod.spec.tolerations, ("NoSchedule", "NoExecute"))
+            and affinity.admit(host.name, host.labels)
+            and zone in ("", host.zone)
+            and (not aggregate or host.name in cluster.members(aggregate))
+        ):
+            seen.add(domain)
+            yield domain

@@ -16,7 +16,7 @@ from stowage_cli.inputs.decode import convert
 from stowage_cli.inputs.defaults import registered_node
 from stowage_cli.inputs.document import Document, InputError, Location, dig
 from stowage_cli.inputs.manifest_types import RawNode
-from stowage_cli.inputs.problems import Problem
+from stowage_cli.inputs.problems import Problem, repeated_keys
 from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_config, read_manifests
 from stowage_cli.inputs.schema import check_schema, without_echoes
 from stowage_cli.inputs.sources import find_sources
@@ -67,7 +67,7 @@ class Validator:
         self.report = Report()
         self._namespace = namespace
         self._schedulers = schedulers
-        self._defined: dict[tuple[str, str, str], Location] = {}
+        self._defined: dict[tuple[str, str, str], Location | None] = {}
         self._configs: dict[str, Config | None] = {}
         self._chosen_config: str | None = None
         self._cluster_objects: list[Object] = []
@@ -89,6 +89,8 @@ class Validator:
             self._report(found, [problem])
         else:
             self.report.skipped += 1
+            # Files joined without --- leave only the last kind showing.
+            self._report(found, repeated_keys(found) if found.repeats else ())
 
     def add_configuration(self, found: ConfigText, chosen: bool = False) -> None:
         if found.text == self._chosen_config:
@@ -116,15 +118,16 @@ class Validator:
         sound = not problems
         problems += [*check_refusals(document), *check_own_keys(document)]
         namespace = (document.namespace or self._namespace) if KINDS[document.kind].namespaced else ""
-        if dig(document.body, "metadata", "name"):
+        if document.stored:
+            # A manifest may well update what a dump holds.
+            self._defined.setdefault((document.kind, namespace, document.name), None)
+        elif dig(document.body, "metadata", "name"):
             key = (document.kind, namespace, document.name)
-            if key in self._defined:
+            if self._defined.get(key):
                 message = f"it is also defined at {self._defined[key]}, and the later one wins"
                 problems.append(Problem(("metadata", "name"), "duplicate-object", message, "Rename one.", "warning"))
             self._defined[key] = document.location
-        for path in () if document.stored else document.repeated_keys:
-            message = "the key is repeated, and only the last value counts"
-            problems.append(Problem(path, "duplicate-key", message, "Merge them, or add a missing ---.", "warning"))
+        problems += repeated_keys(document) if document.repeats or not document.stored else ()
         self._report(document, without_echoes(problems))
         with suppress(msgspec.ValidationError):  # The schema has said why.
             self._keep(document, namespace, sound)

@@ -17,6 +17,7 @@ from stowage_cli.inputs import load
 from stowage_cli.inputs.reader import read_documents
 from stowage_cli.inputs.sources import Source
 from stowage_cli.sandbox import ApiError
+from stowage_cli.validate import validate
 from tests.e2e.harness import Cluster, wait_for
 from tests.e2e.inputs.dry_run import dry_run
 
@@ -210,9 +211,11 @@ def test_workloads_become_the_pods_that_the_controllers_create(cluster: Cluster,
     assert load([path], live=created).pending == []
     for form in ("yaml", "json"):
         dump = tmp_path / f"dump.{form}"
-        dump.write_text(cluster.kubectl("get", "all,namespaces", "--show-managed-fields", "-o", form).stdout)
+        dump.write_text(
+            cluster.kubectl("get", "all,namespaces,pvc,stowage", "--show-managed-fields", "-o", form).stdout
+        )
         dumped = load([dump])
-        assert dumped.notes == []
+        assert dumped.notes == validate([str(dump)]).findings == []
         assert {pod.metadata.uid: pod.spec for pod in dumped.pending} == {p.metadata.uid: p.spec for p in created}
 
 

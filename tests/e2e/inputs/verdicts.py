@@ -209,6 +209,7 @@ _AGGREGATES = """
 - {availabilityZone: zone one}
 - {availabilityZone: ""}
 - {availabilityZone: a, metadata: {availability_zone: b}}
+- {metadata: {availability_zone: zone one}}
 - {metadata: {ssd: true}}
 - {metadata: {cpu_allocation_ratio: 4.5}}
 - {metadata: {cpu_allocation_ratio: "4:1"}}

@@ -145,6 +145,11 @@ def test_the_output_passes_validate(output: str) -> None:
     assert "Checked 12 objects" in checked.stdout
 
 
+def test_an_empty_list_is_no_error_and_a_failed_export_is() -> None:
+    assert stowage("import", "openstack", "-", stdin="[]\n").exit_code == 0
+    assert stowage("import", "openstack", "-", stdin="").exit_code == 2
+
+
 def test_a_table_is_refused_with_the_flag_that_was_forgotten() -> None:
     result = stowage("import", "openstack", "-", stdin="+----+-------+\n| ID | Name  |\n+----+-------+\n")
     assert (result.exit_code, "-f json" in result.stderr) == (2, True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import pytest
+import yaml
 
 from stowage.api.objects import Namespace, Node, Pod
 from stowage.api.resources import ServerGroup
@@ -175,6 +176,11 @@ def test_every_unusable_object_is_named_with_its_line(tmp_path: Path) -> None:
     assert lines[1].startswith(r'13: Pod web\x1b[2J: spec.containers[0].resources.limits.memory: "4GB" is no quantity')
     assert lines[2].startswith("15: ") and lines[2].endswith("Write apiVersion: apps/v1.")
     assert lines[3].startswith("21: ") and "Write topologyKey" in lines[3]
+
+
+def test_files_joined_without_a_separator_are_noticed(tmp_path: Path) -> None:
+    notes = load([save(tmp_path, yaml.safe_dump(node("a")) + yaml.safe_dump(node("b")))]).notes
+    assert "add a missing --- line" in notes[0]
 
 
 def test_too_many_replicas_are_refused_before_any_is_made(loaded) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -72,9 +73,11 @@ def test_the_items_of_a_typed_list_take_its_kind(dump) -> None:
     assert bodies(dump(listed)) == [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}]
 
 
-@pytest.mark.parametrize("dump", [lambda value: json.dumps(value, indent=1), yaml.safe_dump])
+@pytest.mark.parametrize(
+    "dump", [lambda value: json.dumps(value, indent=1), partial(yaml.safe_dump, allow_unicode=True)]
+)
 def test_lines_stay_right_across_the_pieces_of_a_long_file(dump, tmp_path: Path) -> None:
-    items = [pod(f"pod-{index}", {"annotations": {"text": "é" * 3000}}) for index in range(150)]
+    items = [pod(f"pod-{index}", {"annotations": {"text": "é" * 2000}}) for index in range(100)]
     text = dump(LIST | {"items": items})
     documents = list(read_documents(Source(save(tmp_path, text.replace("\n", "\r\n").encode()))))
 
@@ -122,6 +125,10 @@ def test_any_value_survives_being_written_and_read(value: object) -> None:
         ("a: 1\n b: 2\n", 2, "indentation"),
         ("a: 1\nb: {{ .Values.b }}\n", 2, "helm template"),
         ("a: 1\n{{- if .Values.b }}\n", 2, "helm template"),
+        ("```yaml\na: 1\n```\n", 1, "Remove the ``` lines"),
+        ("a:\xa01\nb: 2\n", 2, "no-break spaces"),
+        ('// nodes\n{\n"a": 1}', 3, "Remove the comment"),
+        ('[{"a": 1},\n]', 2, "Remove that comma"),
         ("a: *b\n", 1, "Define &b first"),
         ("a: &a [*a]\n", 1, "no finished anchor"),
         ("a: 1\nb: \x1b[31mred\n", 2, "U+001B"),

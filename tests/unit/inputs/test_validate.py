@@ -107,6 +107,7 @@ FAULTS = [
     ([flavor({"pci_passthrough:alias": "a100:1"})], "warning unknown-pci-alias", "pci_aliases"),
     ([ours("Flavour", "a")], "error unknown-kind", "Write Flavor."),
     ([SMALL | {"apiVersion": "stowage.dev/v1"}], "error unknown-kind", "Write apiVersion: stowage.dev/v1alpha1."),
+    ([node("a") | {"kind": "\uff2e\uff4f\uff44\uff45"}], "error unknown-kind", "Write Node."),
     ([SMALL, SMALL], "warning duplicate-object", "Rename one"),
     ([group(topologyKey="rak"), node("a", rack="1")], "warning matches-nothing", "Write rack."),
     (
@@ -148,6 +149,10 @@ def test_each_fault_gets_one_finding_with_its_fix(findings, objects: list, expec
 
 SOUND = {
     "each revision counts alone": [*HOSTS, group(matchLabelKeys=["pod-template-hash"]), rollout()],
+    "an update of a dumped object": [
+        SMALL | {"metadata": {"name": "small", "uid": "1", "resourceVersion": "1"}},
+        SMALL,
+    ],
     "no surge": [*HOSTS, group(), rollout(maxSurge=0)],
     "a quarter of four may leave": [*HOSTS, node("d"), group(), rollout(4)],
     "a spare host": [*HOSTS, node("d"), group(), rollout()],
@@ -185,7 +190,7 @@ def test_manifests_are_checked_against_the_configuration(findings, tmp_path: Pat
 
 
 @pytest.mark.parametrize(
-    "text", ["# ratios\ncpu_alocation_ratio: 4\n", "[filter_scheduler]\nenabled_filters = ComputFilter\n"]
+    "text", ["# ratios\ncpu_alocation_ratio: 4\n", "[filter_scheduler]\renabled_filters = ComputFilter\r"]
 )
 def test_a_configuration_is_known_by_its_content(text: str) -> None:
     result = stowage("validate", "-f", "-", stdin=text)
