@@ -66,7 +66,9 @@ def misnamed(document: Document) -> Problem | None:
             return Problem(("kind",), "unknown-kind", f"Stowage has no kind {show(document.kind)}", fix)
     elif document.group not in _BUILT_IN_GROUPS:
         return None
-    name = name or nearest(document.kind, KINDS, cutoff=0.85)
+    # A slip of a letter or two. PersistentVolume is no misspelling of PersistentVolumeClaim.
+    alike = [kind for kind in KINDS if abs(len(kind) - len(document.kind)) <= 2]
+    name = name or nearest(document.kind, alike, cutoff=0.85)
     if name is None:
         return None
     if name != document.kind:

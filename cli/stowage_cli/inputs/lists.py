@@ -4,7 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from stowage_cli.inputs import limits
 from stowage_cli.inputs.document import Document, dig
+from stowage_cli.inputs.text import object_too_large
+
+# The positions of an item's fields take many times the memory of the item.
+_KEPT_WITH_POSITIONS = 1000
 
 
 @dataclass
@@ -23,6 +28,10 @@ def flatten(documents: Iterable[Document]) -> Iterator[Document]:
             # Where keys are sorted, a List's kind comes only after its items.
             if waiting or not _with_kind(document).kind:
                 waiting.append(document)
+                if len(waiting) > _KEPT_WITH_POSITIONS:
+                    document.events = tuple
+                if len(waiting) > limits.OBJECT_VALUES:
+                    raise object_too_large(waiting[0].location)
             else:
                 yield from _expand(document)
             continue

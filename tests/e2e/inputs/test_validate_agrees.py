@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from stowage_cli.inputs.catalog import is_known, misnamed
+from stowage_cli.inputs.document import Document, Location
 from stowage_cli.openstack.importer import as_yaml, import_openstack
 from stowage_cli.sandbox import ApiError
 from stowage_cli.validate import validate
@@ -32,6 +34,14 @@ def test_validate_finds_an_error_exactly_when_the_api_server_refuses(
             dry_run(shared_cluster, obj)
         assert refusal.value.status in (400, 403, 422)
         assert errors, refusal.value
+
+
+def test_no_kind_that_the_api_server_serves_is_taken_for_a_misspelling(shared_cluster: Cluster) -> None:
+    rows = [line.split() for line in shared_cluster.kubectl("api-resources", "--no-headers").stdout.splitlines()]
+    served = [Document({"apiVersion": row[-3], "kind": row[-1]}, Location("served")) for row in rows]
+
+    assert "PersistentVolume" in [each.kind for each in served]
+    assert [each.kind for each in served if not is_known(each) and misnamed(each)] == []
 
 
 def test_kubectl_applies_what_import_prints_and_reads_the_same_values(shared_cluster: Cluster, tmp_path: Path) -> None:

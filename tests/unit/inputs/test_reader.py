@@ -175,6 +175,11 @@ def test_an_endless_object_is_refused(start: bytes, monkeypatch: pytest.MonkeyPa
         list(JsonStream(Text(Endless(), "input", start)))
 
 
+def test_items_that_are_no_objects_cannot_pile_up(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(limits, "OBJECT_VALUES", 100)
+    assert "one object exceeds the limit" in refusal("- a\n" * 200).cause
+
+
 def test_a_file_past_the_size_limit_is_refused_unread(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(limits, "FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"), Source(save(tmp_path, CLEAN)).open():
