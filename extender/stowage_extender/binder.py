@@ -5,6 +5,7 @@ A reservation ends when the watch shows the pod bound or gone, or when the Bindi
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -133,7 +134,7 @@ class Binder:
                 if status < 500:
                     raise
                 log.warning("the Binding of pod %s may still land, so its room stays reserved: %s", ref, error)
-                pod = await self._find_out(ref)
+                pod = await self._find_out(ref, pod.metadata.resource_version)
                 if pod and pod.spec.node_name and not pod.finished:
                     return self._already_bound(pod, node)
                 raise
@@ -160,16 +161,24 @@ class Binder:
             params = {"timeout": f"{BINDING_SECONDS}s"}
             await self._client.request("POST", path, params=params, body=binding, timeout=BINDING_SECONDS + 0.5)
 
-    async def _find_out(self, ref: PodRef) -> Pod | None:
-        """Change the pod, so that a Binding still in flight fails its precondition, and see whether it had landed."""
-        trust_a_read_at = time.monotonic() + _LOST_BINDING_SECONDS
+    async def _find_out(self, ref: PodRef, version: str) -> Pod | None:
+        """Change the pod, so that a Binding still in flight fails its precondition, and see whether it had landed.
+
+        A webhook may refuse or undo the change. Then only time can tell, and only time in which the API server answers.
+        """
+        trust_a_read_at = math.inf
         while True:
-            with suppress(KubeError):
-                try:
-                    return await touch(self._client, ref)
-                except ApiError as error:
-                    if error.status < 500 and error.status != 429 and time.monotonic() > trust_a_read_at:
-                        return await read(self._client, ref)
+            try:
+                with suppress(ApiError):
+                    pod = await touch(self._client, ref)
+                    if pod is None or pod.metadata.resource_version != version:
+                        return pod
+                pod = await read(self._client, ref)
+                if pod is None or pod.metadata.resource_version != version or time.monotonic() > trust_a_read_at:
+                    return pod
+                trust_a_read_at = min(trust_a_read_at, time.monotonic() + _LOST_BINDING_SECONDS)
+            except KubeError:
+                trust_a_read_at = math.inf
             await asyncio.sleep(0.5)
 
     def _already_bound(self, pod: Pod, node: str) -> _Outcome:

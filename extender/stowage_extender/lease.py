@@ -11,6 +11,8 @@ from stowage.kube import KubeClient, KubeError
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
+# How long an extender may take to notice that its neighbour's lease was deleted or given away.
+NOTICE_SECONDS = _POLL_SECONDS + 0.5
 # Stop well before a rival may take over. With the defaults, this is also when kube-scheduler itself gives up.
 _TRUSTED_SHARE = 2 / 3
 

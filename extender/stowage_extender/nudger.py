@@ -44,7 +44,9 @@ async def touch(client: KubeClient, ref: PodRef) -> Pod | None:
     patch = {"metadata": {"uid": ref.uid, "annotations": {keys.WOKEN: datetime.now(UTC).isoformat()}}}
     try:
         path = POD.path(ref.namespace, ref.name)
-        body = await client.request("PATCH", path, body=patch, content_type=MERGE_PATCH, timeout=5)
+        # The API server gives up first, so that a webhook that hangs is told apart from an outage.
+        params = {"timeout": "4s"}
+        body = await client.request("PATCH", path, params=params, body=patch, content_type=MERGE_PATCH, timeout=5)
     except ApiError as error:
         # A namesake shows as a conflict, or as an attempt to change the uid.
         if error.status == 404 or (error.status in (409, 422) and await read(client, ref) is None):

@@ -6,46 +6,55 @@ this wait, since bind checks again; but a lost race costs a back-off, and soft r
 
 import asyncio
 import time
+from dataclasses import dataclass, field
+from typing import Literal
 
 from stowage_extender.metrics import Metrics
 
-_LONGEST = 0.25
-# Where binds keep not coming (a Permit plug-in, or a later extender that refuses), the wait shrinks to this.
+Outcome = Literal["bind", "nomination"]
+
+# A nomination comes by way of the watch, and missing one can cost an eviction that is of no use.
+_LONGEST: dict[Outcome, float] = {"bind": 0.25, "nomination": 2}
+# Where outcomes keep not coming (a Permit plug-in, or a later extender that refuses), the wait shrinks to this.
 _SHORTEST = 0.002
+
+
+@dataclass(slots=True)
+class _Expected:
+    uid: str
+    outcome: Outcome
+    deadline: float
+    arrived: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Settle:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
-        self._patience = _LONGEST
-        self._uid: str | None = None
-        self._overdue: str | None = None
-        self._deadline = 0.0
-        self._arrived = asyncio.Event()
+        self._patience = dict(_LONGEST)
+        self._expected: _Expected | None = None
+        self._overdue: _Expected | None = None
 
-    def expect(self, uid: str) -> None:
+    def expect(self, uid: str, outcome: Outcome = "bind") -> None:
         """The scheduler is about to bind or nominate this pod."""
-        self._uid, self._deadline = uid, time.monotonic() + self._patience
-        self._arrived = asyncio.Event()
+        self._expected = _Expected(uid, outcome, time.monotonic() + self._patience[outcome])
 
     def arrived(self, uid: str) -> None:
-        if uid in (self._uid, self._overdue):
-            self._patience = _LONGEST
-        if uid == self._uid:
-            self._uid = None
-            self._arrived.set()
+        for each in (self._expected, self._overdue):
+            if each and each.uid == uid:
+                self._patience[each.outcome] = _LONGEST[each.outcome]
+                each.arrived.set()
 
     async def wait(self, uid: str) -> None:
         """Before deciding on the pod of this uid."""
-        expected = self._uid
-        if expected is None or expected == uid:
+        expected = self._expected
+        if expected is None or expected.uid == uid or expected.arrived.is_set():
             return
         try:
-            async with asyncio.timeout(self._deadline - time.monotonic()):
-                await self._arrived.wait()
+            async with asyncio.timeout(expected.deadline - time.monotonic()):
+                await expected.arrived.wait()
         except TimeoutError:
             self._metrics.settle_timeouts.inc()
-            self._patience = max(self._patience / 2, _SHORTEST)
+            self._patience[expected.outcome] = max(self._patience[expected.outcome] / 2, _SHORTEST)
             self._overdue = expected
-            if self._uid == expected:
-                self._uid = None
+            if self._expected is expected:
+                self._expected = None

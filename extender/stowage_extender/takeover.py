@@ -6,6 +6,7 @@ anyway, also voids whatever the last extender had in flight.
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from stowage.api.objects import Pod
 from stowage.cluster import Cluster
 from stowage.kube import KubeClient, KubeError, Mirror
 from stowage_extender.gate import BINDING_SECONDS, Gate
+from stowage_extender.lease import NOTICE_SECONDS
 from stowage_extender.nudger import Nudger, PodRef
 from stowage_extender.volumes import Volumes
 
@@ -63,6 +65,8 @@ class Takeover:
             await asyncio.sleep(0.05)
 
     async def _take_over(self, shared: bool) -> None:
+        if shared:
+            await asyncio.sleep(NOTICE_SECONDS)
         async with asyncio.TaskGroup() as tasks:
             for kind, reflector in self._mirror.reflectors.items():
                 if shared and kind is not POD:
@@ -71,16 +75,24 @@ class Takeover:
         self._volumes.rebuild(self._ours(self._cluster.pending.values()))
 
     async def _fence(self, shared: bool) -> None:
-        deadline = asyncio.get_running_loop().time() + BINDING_SECONDS + 1
         pending, listed_at = await self._list_pending() if shared else (list(self._cluster.pending.values()), 0)
         for pod in self._ours(pending):
             self._nudger.add(PodRef.of(pod))
-        # With too many to annotate in time, the old Bindings have timed out instead.
-        with suppress(TimeoutError):
-            async with asyncio.timeout_at(deadline):
-                await self._nudger.idle.wait()
+        await self._outwait_bindings(shared)
         version = str(max(listed_at, self._nudger.version)) if self._nudger.idle.is_set() else ""
         await self._mirror.reflectors[POD].catch_up(version)
+
+    async def _outwait_bindings(self, shared: bool) -> None:
+        """Until every pod is annotated or, failing that, a Binding already sent has timed out.
+
+        A replica that is only frozen can send one at any later time. So when there may be one, the wait goes on
+        for as long as annotating does, and is cut short only by pods that a working API server will not annotate.
+        """
+        since, version = time.monotonic(), self._nudger.version
+        while not self._nudger.idle.is_set() and time.monotonic() - since < BINDING_SECONDS + 1:
+            await asyncio.sleep(0.01)
+            if shared and (self._nudger.version != version or self._mirror.problem()):
+                since, version = time.monotonic(), self._nudger.version
 
     async def _list_pending(self) -> tuple[list[Pod], int]:
         pods = []

@@ -107,8 +107,9 @@ class Verbs:
             if self._engine.check(args.pod, offered, without=[pod.uid for pod in victims.pods or ()]).feasible.any():
                 kept[node] = victims
             await asyncio.sleep(0)
-        if kept:
-            self._settle.expect(uid)
+        # Being nominated to the same node again would not show in the watch.
+        if kept.keys() - {args.pod.status.nominated_node_name}:
+            self._settle.expect(uid, "nomination")
         return wire.PreemptResult(kept)
 
     async def _turn(self, uid: str) -> str:

@@ -34,6 +34,9 @@ class Volumes:
     def pin(self, pod: Pod, decision: Decision) -> Placement:
         """Reserve the best host, or the one that was reserved before if it still passes."""
         hosts, earlier = self._cluster.hosts, self._cluster.pods.by_uid.get(pod.metadata.uid)
+        if earlier and earlier.uid not in self:
+            # The scheduler has not heard that its last bind worked. That claim must stand, and must not run out.
+            return Placement(None, "the pod is already bound")
         if earlier and decision.verdict.feasible[hosts.rows[earlier.node]]:
             return self._reserve(pod, earlier.node)
         return self._reserve(pod, hosts.names[decision.ranking.shortlist(1)[0]])

@@ -30,7 +30,9 @@ _UNSEEN_SECONDS = 120
 # kube-scheduler offers every node that passes unless it has found this many.
 _SMALLEST_SAMPLE = 100
 _SAMPLE_ROUNDS = 12
-_SAME_SAMPLES = 6
+# Tries that may be offered the same hosts in a row, when their number is that of a sample and when it is not.
+_SAME_SAMPLES = 24
+_SAME_OFFERS = 2
 
 Bits = NDArray[np.uint8]
 
@@ -114,8 +116,10 @@ class Waker:
         if before and np.array_equal(before.passed_over, entry.passed_over):
             entry.samples = before.samples + 1
             entry.same_samples = before.same_samples + 1 if np.array_equal(before.offered, entry.offered) else 0
-        rounds = entry.samples * offered_count / np.count_nonzero(self._cluster.hosts.live)
-        if rounds < _SAMPLE_ROUNDS and entry.same_samples < _SAME_SAMPLES:
+        hosts = int(np.count_nonzero(self._cluster.hosts.live))
+        sampled = any(offered_count == max(hosts * percent // 100, _SMALLEST_SAMPLE) for percent in range(100))
+        rounds = entry.samples * offered_count / hosts
+        if rounds < _SAMPLE_ROUNDS and entry.same_samples < (_SAME_SAMPLES if sampled else _SAME_OFFERS):
             # The sample rotates with every cycle, so pods that retry in step would each see the same one for ever.
             self._wake(entry, random.uniform(0, 0.02))
 
@@ -142,7 +146,8 @@ class Waker:
         # A pod should not go on saying that its group is missing once it is there.
         if _error(verdict) != entry.error or (verdict.feasible & ~passed_over).any():
             return True
-        return entry.model_too_strict and bool(
+        # A group starts on one host only. If the best was passed over, it hides the ones that were offered.
+        return (entry.model_too_strict or bool(entry.passed_over.any())) and bool(
             self._engine.check(entry.pod, self._unpacked(entry.offered)).feasible.any()
         )
 
