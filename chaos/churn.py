@@ -15,8 +15,8 @@ from stowage.errors import StowageError
 from stowage_cli.sandbox import ApiError, Client, Object
 from stowage_cli.sandbox.scene import pending_reason
 
-WAVE_PODS = 100
-_LIVE_PODS = 450
+# Apart from the newest wave.
+_LIVE_PODS = 350
 _REPLACED_PODS = 10
 
 
@@ -31,14 +31,14 @@ class Churn:
         self._apps: list[App] = []
         self._numbers = 0
 
-    def wave(self, with_fault: bool) -> None:
+    def wave(self, pods: int, with_fault: bool) -> None:
         random = self._random
         steps = [partial(self._retire, app, graceful=random.random() < 0.1) for app in self._surplus()]
         survivors = [app for app in self._apps if not app.volumes]
         for app in random.sample(survivors, min(_REPLACED_PODS, len(survivors))):
             steps.append(partial(self._replace, app.pod(random.randrange(app.size))))
             self.created += 1
-        arrivals = self._arrivals()
+        arrivals = self._arrivals(pods)
         # An application's pods arrive together, which is when they race. Its group may come after them.
         batches = [[step] for step in steps] + [self._launch(app) for app in arrivals]
         random.shuffle(batches)
@@ -86,13 +86,13 @@ class Churn:
 
     def _surplus(self) -> list[App]:
         leaving = []
-        while sum(app.size for app in self._apps) > _LIVE_PODS - WAVE_PODS:
+        while sum(app.size for app in self._apps) > _LIVE_PODS:
             leaving.append(self._apps.pop(self._random.randrange(len(self._apps))))
         return leaving
 
-    def _arrivals(self) -> list[App]:
+    def _arrivals(self, pods: int) -> list[App]:
         apps: list[App] = []
-        while sum(app.size for app in apps) < WAVE_PODS:
+        while sum(app.size for app in apps) < pods:
             self._numbers += 1
             apps.append(random_app(self._random, self._numbers))
         self._apps += apps

@@ -31,6 +31,7 @@ class Settings:
     pods: int
     # A fault in every so many waves; 0 for none.
     fault_every: int
+    wave_pods: int = 100
     profile: str = "compatible"
     reservations: bool = True
     # Well short of the five minutes after which kube-scheduler retries a pod by itself.
@@ -94,7 +95,7 @@ def _run(box: Sandbox, settings: Settings, progress: Callable[[str], None]) -> R
     quiet_versions, wakes, waves = [], [], 0
     while churn.created < settings.pods:
         waves += 1
-        churn.wave(with_fault=bool(settings.fault_every) and waves % settings.fault_every == 0)
+        churn.wave(settings.wave_pods, with_fault=bool(settings.fault_every) and waves % settings.fault_every == 0)
         if waves % _WAVES_PER_ROUND == 0 or churn.created >= settings.pods:
             quiet_versions.append(churn.quiet_point())
             wakes += [churn.time_a_wake() for _ in range(_WAKES_PER_ROUND)]

@@ -23,7 +23,11 @@ def rule(kind: str, name: str, namespace: str = "", **spec: object) -> Object:
 
 
 def scene() -> list[Object]:
-    storage = {"provisioner": PROVISIONER, "volumeBindingMode": "WaitForFirstConsumer", "parameters": {"seconds": "1"}}
+    storage: Object = {
+        "provisioner": PROVISIONER,
+        "volumeBindingMode": "WaitForFirstConsumer",
+        "parameters": {"seconds": "1"},
+    }
     return [
         *(manifest("v1", "Namespace", name) for name in NAMESPACES),
         *map(_node, range(_NODES)),

@@ -1,0 +1,75 @@
+"""An extender behind an Interceptor, and the calls that kube-scheduler would make to it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import urllib3
+
+from tests.e2e.faults.interceptor import Interceptor
+from tests.e2e.harness import pod, wait_until_equal
+from tests.e2e.harness.waiting import TIMEOUT
+
+WOKEN = "stowage.dev/woken"
+
+
+class Extender:
+    """Calling the verbs from the test fixes the order of a race that a real scheduler would leave to chance."""
+
+    def __init__(self, cluster, name, config, flags):
+        self.proxy = Interceptor(cluster.sandbox, name)
+        flags = [f"--kubeconfig={self.proxy.kubeconfig}", *flags]
+        self.process = cluster.sandbox.start_extender(config, name=name, flags=flags, wait=False)
+        self._cluster = cluster
+        self._pool = ThreadPoolExecutor()
+
+    def close(self):
+        self.process.kill()
+        self.proxy.close()
+        self._pool.shutdown()
+
+    def add_scheduler(self, **options):
+        box = self._cluster.sandbox
+        box.start_scheduler(box.scheduler_config(self.process, **options))
+        return self
+
+    def filter(self, wanted, *nodes):
+        """The nodes that pass, or the error."""
+        reply = self._ask("filter", {"Pod": wanted, "NodeNames": nodes})
+        return reply.get("Error") or reply["NodeNames"]
+
+    def bind(self, wanted, node):
+        """The error, or "" if the pod is bound."""
+        meta = wanted["metadata"]
+        body = {"PodName": meta["name"], "PodNamespace": meta["namespace"], "PodUID": meta["uid"], "Node": node}
+        return self._ask("bind", body)["Error"]
+
+    def start_binding(self, wanted, node):
+        """Filter and bind, as far as the Binding, which is held. Returns that and the future of bind's answer."""
+        assert self.filter(wanted, node) == [node]
+        held = self.proxy.hold("POST", "/binding")
+        answer = self._pool.submit(self.bind, wanted, node)
+        return held(), answer
+
+    def metric(self, name, **labels):
+        return self._cluster.metric(self.process.name, f"stowage_{name}", **labels)
+
+    def wait_reservations(self, count):
+        wait_until_equal(lambda: self.metric("reservations"), count)
+
+    def wait_serving(self, serving=True):
+        wait_until_equal(lambda: self.metric("serving"), serving)
+
+    def _ask(self, verb, body):
+        return urllib3.request("POST", f"{self.process.url}/{verb}", json=body, timeout=TIMEOUT, retries=False).json()
+
+
+def priority_class(name, value):
+    return {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
+
+
+def with_volume(name, **options):
+    """A pod that mounts the claim of its own name."""
+    return pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": name}}], **options)
+
+
+def annotations(cluster, name):
+    return cluster.api.get("Pod", name)["metadata"].get("annotations", {})

@@ -1,0 +1,112 @@
+"""The chaos checker finds each kind of fault that it looks for, and only those."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from chaos.checker import replay
+from chaos.checker.resources import DEVICE
+from tests.e2e.harness import ROOT, aggregate, flavor, group, node, pod
+
+INVENTORY = {"localDisks": ["100Gi", "900Gi"], "vgpus": [{"count": 2}], "numa": [{"cpus": 2, "memory": "8Gi"}]}
+NODES = [
+    node(name, cpu=4, resources={DEVICE: "1"}, annotations={"stowage.dev/inventory": json.dumps(INVENTORY)})
+    for name in "ab"
+]
+HOST = "kubernetes.io/hostname"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+DISK = {"local_disk:disk_num": "1"}
+
+
+def check(*steps):
+    """A step is an object, or ("DELETED", object). Pending pods are judged at the end."""
+    events = []
+    for version, step in enumerate([*NODES, *steps]):
+        change, obj = step if isinstance(step, tuple) else ("ADDED", step)
+        meta = obj["metadata"] | {"resourceVersion": str(version), "uid": obj["metadata"]["name"]}
+        events.append((change, {"status": {"phase": "Running"}, **obj, "metadata": meta}))
+    return replay(reversed(events), [len(events)])
+
+
+def rule(policy, **spec):
+    return group("g", policy, topologyKey=HOST, **spec)
+
+
+def native(kind):
+    term = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": HOST}
+    return {"affinity": {kind: {REQUIRED: [term]}}}
+
+
+def devices(specs, **claim):
+    return {"annotations": {"stowage.dev/extra-specs": json.dumps(specs), "stowage.dev/claim": json.dumps(claim)}}
+
+
+WEB = {"labels": {"app": "web"}}
+# The scene, the pod on node a, a second pod, and the node that the second may not go on.
+CLASHES = {
+    "anti-affinity": ([rule("anti-affinity")], {"group": "g"}, {"group": "g"}, "a"),
+    "by selector": ([rule("anti-affinity", podSelector={"matchLabels": {"app": "web"}})], WEB, WEB, "a"),
+    "affinity": ([rule("affinity")], {"group": "g"}, {"group": "g"}, "b"),
+    "pod affinity": ([], WEB, native("podAffinity"), "b"),
+    "pod anti-affinity": ([], WEB, native("podAntiAffinity"), "a"),
+    "another's anti-affinity": ([], native("podAntiAffinity"), WEB, "a"),
+    "node selector": ([], {}, {"nodeSelector": {HOST: "a"}}, "b"),
+    "dedication": ([aggregate("x", hosts=["b"], dedicated={"namespaces": ["bank"]})], {}, {}, "b"),
+}
+SHORTAGES = {
+    "cpu": {"cpu": 3},
+    "flavor": {"annotations": {"stowage.dev/flavor": "large"}},
+    "disk": devices(DISK | {"local_disk:size_gb": "500"}, disks=[1]),
+    "vgpu": devices({"resources:VGPU": "2"}, vgpus=[{"gpu": 0, "count": 2}]),
+    "pci": devices({"pci_passthrough:alias": "card:1"}),
+    "numa": {"cpu": 2, **devices({"hw:numa_nodes": "1"}, cells=[{"cell": 0, "cpuMillis": 2000}])},
+}
+
+
+@pytest.mark.parametrize(("scene", "first", "second", "wrong"), CLASHES.values(), ids=CLASHES)
+def test_a_broken_rule_is_a_violation(scene, first, second, wrong):
+    right, start = "ab".replace(wrong, ""), [*scene, pod("first", nodeName="a", **first)]
+
+    assert len(check(*start, pod("second", nodeName=wrong, **second)).violations) == 1
+    assert check(*start, pod("second", nodeName=right, **second)).violations == []
+    assert check(*start, pod("second", **second)).left_waiting[0].endswith(f"could go on {right}")
+
+
+@pytest.mark.parametrize("options", SHORTAGES.values(), ids=SHORTAGES)
+def test_what_is_given_twice_is_a_double_booking(options):
+    large, first = flavor("large", 3, "1Gi"), pod("first", nodeName="a", **options)
+    second = pod("second", nodeName="a", **options)
+
+    assert len(check(large, first, second).double_bookings) == 1
+    assert check(large, first, ("DELETED", first), second).double_bookings == []
+    assert check(large, first, pod("other", nodeName="b", **options), pod("third", **options)).left_waiting == []
+    assert check(large, first, pod("third", **options)).left_waiting[0].endswith("could go on b")
+
+
+def test_a_claim_that_lacks_what_was_asked_for_is_found():
+    small_disk = devices(DISK | {"local_disk:size_gb": "500"}, disks=[0])
+    assert "lacks" in check(pod("p", nodeName="a", **small_disk)).double_bookings[0]
+
+
+@pytest.mark.parametrize(("spec", "values"), [({"memberKey": "k"}, "xx"), ({"matchLabelKeys": ["k"]}, "xy")])
+def test_one_member_or_two_revisions_may_share_a_host(spec, values):
+    pods = [pod(f"p{n}", nodeName="a", group="g", labels={"k": value}) for n, value in enumerate(values)]
+    assert check(rule("anti-affinity", **spec), *pods).violations == []
+
+
+@pytest.mark.parametrize(("size", "found"), [(2, 1), (3, 0)])
+def test_a_first_member_is_placeable_only_with_room_for_its_initial_size(size, found):
+    assert len(check(rule("anti-affinity", initialSize=size), pod("p", group="g")).left_waiting) == found
+
+
+def test_a_pod_whose_volume_is_on_a_node_that_it_cannot_use_is_stranded():
+    meta = {"name": "data", "namespace": "default", "annotations": {"volume.kubernetes.io/selected-node": "a"}}
+    waiting = pod("p", cpu=99, volumes=[{"persistentVolumeClaim": {"claimName": "data"}}])
+    assert "stranded" in check({"kind": "PersistentVolumeClaim", "metadata": meta}, waiting).left_waiting[0]
+
+
+def test_the_checker_imports_nothing_of_stowage():
+    code = "import sys, chaos.checker; print([name for name in sys.modules if name.startswith('stowage')])"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True).stdout == "[]\n"
