@@ -10,6 +10,7 @@ from stowage.api.resources import HostAggregate, ServerGroup
 from stowage.cluster import Aggregate, Cluster, Group, Host, PodInfo
 from stowage.config import Config
 from stowage.engine.compliance import Tenancy, WaitingPods
+from stowage.filters.dedicated_cloud import tenants
 from stowage_operator import ownership
 from stowage_operator.ownership import Marks
 
@@ -93,9 +94,10 @@ class View(Cluster):
             queries = {group.query for group in (old, new) if isinstance(group, Group)}
             self.touch(nodes=(pod.node for query in queries for pod in self.pods.select(query)))
         elif isinstance(subject, Aggregate):
-            # `confine` reaches every node, so members alone would not do.
             self.tenancy = Tenancy(self)
-            self.touch(nodes=self.marks)
+            # Its members are reported as Hosts that changed, but confinement concerns every node.
+            if any(tenants(each) for each in (old, new) if isinstance(each, Aggregate)):
+                self.touch(nodes=self.marks)
 
     def _placed_changed(self, versions: Iterable[PodInfo]) -> None:
         for pod in versions:
@@ -107,7 +109,7 @@ class View(Cluster):
         if old and new and (old.foreign_labels, old.aggregates) == (new.foreign_labels, new.aggregates):
             return
         for host in filter(None, (old, new)):
-            self.touch(resources=[*self.groups_on(host), *(("", each.name) for each in host.aggregates)])
+            self.touch([host.name], [*self.groups_on(host), *(("", each.name) for each in host.aggregates)])
 
     def _groups(self, pods: Iterable[PodInfo]) -> set[Key]:
         return {(group.namespace, group.name) for pod in pods for group in self.groups_of(pod)}

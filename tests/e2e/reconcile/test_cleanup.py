@@ -8,6 +8,8 @@ from tests.e2e.reconcile.support import History, labels, taints, wait_ready
 POOL = {"key": "pool", "value": "bank", "effect": "NoSchedule"}
 THEIRS = {"key": "theirs", "effect": "NoSchedule"}
 STOCK = "default-scheduler"
+JOB = {"spec": {"template": {"spec": pod("job", restartPolicy="Never")["spec"]}}}
+NIGHTLY = {"schedule": "@daily", "suspend": True, "jobTemplate": JOB}
 
 
 def test_it_names_the_dependents_and_removes_only_what_the_operator_wrote(cluster):
@@ -21,6 +23,7 @@ def test_it_names_the_dependents_and_removes_only_what_the_operator_wrote(cluste
         pod("db-0", labels={"app": "db"}, nodeName="n1", schedulerName=STOCK),
         deployment(pod("web"), replicas=2),
         deployment(pod("tiered", nodeSelector={"tier": "1"}, schedulerName=STOCK), replicas=1),
+        {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": NIGHTLY},
         deployment(pod("unrelated", schedulerName=STOCK), replicas=1),
     )
     wait_ready(cluster, "a")
@@ -34,6 +37,7 @@ def test_it_names_the_dependents_and_removes_only_what_the_operator_wrote(cluste
     operator.stop()
     plan = json.loads(cluster.cli("cleanup", "--dry-run", "-o", "json").stdout)
     assert [(each["kind"], each["name"], each["reasons"]) for each in plan["workloads"]] == [
+        ("CronJob", "nightly", ["uses the scheduler stowage"]),
         ("Deployment", "tiered", ["uses the node label tier"]),
         ("Deployment", "web", ["uses the scheduler stowage"]),
         ("Pod", "db-0", ["is in the server group db"]),

@@ -59,6 +59,7 @@ REFUSED = [
     (aggregate("a", inventory={"numa": [{"cpus": 4, "memory": "8Gi", "dedicatedCpus": 5}]}), "cannot be more"),
     (aggregate("a", inventory={"numa": [{"cpus": 4, "memory": "8Gi", "hugepages": {"2M": 1}}]}), "like 2Mi"),
     (flavor("f", 0, "1Gi"), "greater than or equal to 1"),
+    (flavor("f", 2**32, "1Gi"), "spec.vcpus"),
     (flavor("f", 1, 4096), "a bare number means bytes"),
     (flavor("f", 1, "4096"), "a bare number means bytes"),
     (flavor("f", 1, "1Gi", disk=-1), "spec.disk"),

@@ -268,6 +268,9 @@ def test_an_intruder_and_a_stray_tenant_show_in_the_aggregates_status(cluster):
     cluster.api.delete("Pod", "intruder", grace=0)
     wait_until_equal(violations, [stray])
 
+    edit(cluster, "HostAggregate", "bank", dedicated={"confine": False})
+    wait_condition(cluster, "HostAggregate", "bank", "Satisfied", "NoViolations")
+
 
 def test_a_status_that_someone_edits_is_repaired(cluster):
     cluster.create(group("db", "affinity"))

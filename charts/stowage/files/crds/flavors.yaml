@@ -70,6 +70,7 @@ spec:
                 type: integer
                 format: int32
                 minimum: 1
+                maximum: 1000000
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: a Flavor's sizes are immutable; create another Flavor

@@ -273,6 +273,7 @@ spec:
                           type: integer
                           format: int32
                           minimum: 0
+                          maximum: 1000000
                         memory:
                           description: The cell's memory, such as 64Gi.
                           x-kubernetes-int-or-string: true
@@ -287,6 +288,7 @@ spec:
                           type: integer
                           format: int32
                           minimum: 0
+                          maximum: 1000000
                         hugepages:
                           description: 'The number of huge pages of each size, such as {2Mi: 1024}.'
                           type: object
@@ -295,6 +297,7 @@ spec:
                             type: integer
                             format: int64
                             minimum: 0
+                            maximum: 1000000000000
                           x-kubernetes-validations:
                           - rule: self.all(key, key.matches('^[1-9][0-9]*[KMG]i$'))
                             message: a page size is written like 2Mi or 1Gi
@@ -332,6 +335,7 @@ spec:
                           type: integer
                           format: int32
                           minimum: 0
+                          maximum: 1000000
           status:
             description: The members and their state, as the operator last saw it.
             type: object
