@@ -7,8 +7,8 @@ from difflib import get_close_matches
 
 from msgspec.structs import replace
 
-from stowage.api import keys
-from stowage.api.objects import Expression, LabelSelector, Pod, PodStatus, Taint
+from stowage.api import keys, kinds
+from stowage.api.objects import Expression, LabelSelector, Pod, Taint
 from stowage.api.requests import PODS
 from stowage.api.selectors import Selector, SelectorError, compile_selector
 from stowage.cluster import Cluster, PodInfo
@@ -90,8 +90,7 @@ def drain(scene: Scene, nodes: list[str]) -> Drain:
     # Large pods are the hardest to fit, so they choose first.
     moving.sort(key=lambda pod: (-pod.priority, -pod.size.memory, -pod.size.cpu, str(pod)))
     for pod in evicted:
-        cluster.release(pod.uid)
-        cluster.apply(replace(scene.pods[pod.uid], status=PodStatus("Succeeded")))
+        cluster.delete(kinds.POD, scene.pods[pod.uid].metadata)
     for name in nodes:
         # A drained or dead node keeps its Node object, and so its domain still counts in a topology spread.
         node = cluster.nodes[name]

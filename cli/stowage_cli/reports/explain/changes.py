@@ -86,6 +86,7 @@ def new_nodes(scene: Scene, pod: Pod, host: Host) -> Iterator[Change]:
     info, node = PodInfo.of(pod, cluster.flavors), cluster.nodes[host.name]
     apart = {group.spec.topology_key for group in cluster.groups_of(info) if group.spec.policy == "anti-affinity"}
     apart.update(term.topology_key for term in info.rules.anti_affinity)
+    apart = {keys.ZONE if key == keys.AVAILABILITY_ZONE else key for key in apart}
     apart &= host.foreign_labels.keys() - {keys.HOSTNAME}
     listing = [each.name for each in host.aggregates if host.name in each.hosts]
     # The operator labels a node for the members that it holds, and a new one holds none.

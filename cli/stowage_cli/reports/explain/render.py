@@ -46,11 +46,13 @@ def _fit(analysis: Analysis) -> str:
         return f"fits {len(analysis.feasible):,} of {total}; {choice}"
     if not analysis.refusals:
         return "fits nowhere: there are no nodes"
-    # The rule that stops the nearest miss says more than the one that stops the most nodes.
-    rule = analysis.refused[0].failures[0]
-    count = next(len(each.nodes) for each in analysis.refusals if each[:2] == rule[:2])
-    where = "" if count == analysis.total else f"on {count:,} of them, "
-    return f"fits 0 of {total}: {where}{rule.reason}"
+    # The rules that stop the nearest miss say more than the one that stops the most nodes.
+    nearest = analysis.refused[0].failures
+    for rule in nearest:
+        if all(any(each[:2] == rule[:2] for each in node.failures) for node in analysis.refused):
+            return f"fits 0 of {total}: {'on every one, ' * (analysis.total > 1)}{rule.reason}"
+    count = next(len(each.nodes) for each in analysis.refusals if each[:2] == nearest[0][:2])
+    return f"fits 0 of {total}: on {count:,} of them, {nearest[0].reason}"
 
 
 def as_text(explanation: Explanation, everything: bool) -> Page:
@@ -113,14 +115,14 @@ def _add_misses(page: Page, analysis: Analysis, everything: bool) -> None:
 
 def _add_remedies(page: Page, explanation: Explanation) -> None:
     rows: list[list[Cell]] = []
-    for remedy in explanation.remedies:
+    for number, remedy in enumerate(explanation.remedies, 1):
         for n, change in enumerate(remedy.changes):
             last = n == len(remedy.changes) - 1
             named = not remedy.node or any(remedy.node in each.text.split() for each in remedy.changes)
             where = f" (it then fits {remedy.node})" if last and not named else ""
-            rows.append(["and" if n else "or" if rows else "", Styled(change.text + where, "green")])
+            rows.append(["" if n else f"{number}.", Styled("and " * bool(n) + change.text + where, "green")])
     if rows:
-        page.heading("Smallest changes that admit the pod")
+        page.heading("Smallest changes that admit the pod" + " (any one will do)" * (len(explanation.remedies) > 1))
         page.table(rows, align=">")
     nearest = explanation.analysis.refused[0]
     if not rows and (fixes := [failure.detail.fix for failure in nearest.obstacles if failure.detail.fix]):

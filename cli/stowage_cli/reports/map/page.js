@@ -207,7 +207,7 @@ function fillList(id, entries, choose) {
 function groupEntry([name, group]) {
   const waiting = group.members - group.placed;
   const trouble = [group.violations.length && "violated", waiting && `${waiting} Pending`].filter(Boolean).join(", ");
-  return [name, element("small", "", `${rule(group)} · ${group.placed}`), element("small", "bad", trouble)];
+  return [name, element("small", "", rule(group)), element("small", "bad", trouble)];
 }
 
 function aggregateEntry({ name, hosts, zone, dedicated, isolated, metadata }) {
