@@ -25,6 +25,7 @@ class Follower:
         self._loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
         with suppress(asyncio.CancelledError):
             async with connect(self._kubeconfig) as client:
+                self._client = client
                 self.reflector = Reflector(client, kinds.NODE, self._set, self._delete, page_size=2, watch_seconds=1)
                 await self.reflector.run()
 
@@ -43,6 +44,12 @@ class Follower:
 
     def catch_up(self):
         asyncio.run_coroutine_threadsafe(self.reflector.catch_up(), self._loop).result(60)
+
+    def fill_pool(self, connections):
+        async def fill():
+            await asyncio.gather(*(self._client.request("GET", "/version") for _ in range(connections)))
+
+        asyncio.run_coroutine_threadsafe(fill(), self._loop).result(60)
 
     def stop(self):
         self._loop.call_soon_threadsafe(self._task.cancel)
@@ -88,7 +95,8 @@ def test_a_dropped_connection_resumes_without_a_list(cluster, proxy, follower):
     assert (follower.reflector.lists, follower.reflector.behind_since) == (1, None)
 
 
-def test_a_silent_connection_is_given_up(cluster, proxy, follower):
+def test_a_silent_connection_is_given_up_with_the_idle_ones(cluster, proxy, follower):
+    follower.fill_pool(50)
     proxy.mute()
     cluster.create(node("late"))
     wait_until_equal(lambda: follower.seen, stored(cluster))

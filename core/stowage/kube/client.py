@@ -153,6 +153,9 @@ class KubeClient:
                     raise ApiError(f"{method} {path}", _status(response.status, await response.read()))
                 yield response
         except (aiohttp.ClientError, OSError) as error:
+            if isinstance(error, TimeoutError):
+                # When a path goes silent, the idle connections in the pool have died with it.
+                credentials.abandon_connections()
             cause = str(error) or "it timed out"
             raise UnreachableError(f"no answer from the API server at {credentials.server}: {cause}") from None
 

@@ -34,6 +34,11 @@ class Credentials:
     def expire(self) -> None:
         self._loaded_at = min(self._loaded_at, time.monotonic() - _RELOAD_SECONDS + 1)
 
+    def abandon_connections(self) -> None:
+        """Make the next requests connect afresh, by way of a new TLS context."""
+        self._tls_key = None
+        self.expire()
+
     async def refresh(self) -> None:
         if self.server and time.monotonic() - self._loaded_at < _RELOAD_SECONDS:
             return
