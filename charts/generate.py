@@ -118,6 +118,10 @@ def _config_schema() -> Object:
         if "enum" not in schema:
             # Null leaves the default.
             schema["type"] = [schema["type"], "null"]
+        if hint is float:
+            # `--set` passes a fraction as text, which Stowage reads just as well.
+            schema["type"].append("string")
+            schema["pattern"] = _fraction_pattern(schema)
         properties |= dict.fromkeys((key, *OTHER_NAMES.get(key, ())), schema)
     return {"type": "object", "additionalProperties": False, "properties": properties}
 
@@ -145,6 +149,12 @@ def _lower_bound(read: Reader) -> Object:
             continue
         return bound
     return {"exclusiveMinimum": 0}
+
+
+def _fraction_pattern(bounded: Object) -> str:
+    if "exclusiveMinimum" in bounded:
+        return r"^([1-9][0-9]*\.[0-9]+|0\.[0-9]*[1-9][0-9]*)$"
+    return r"^[0-9]+\.[0-9]+$" if "minimum" in bounded else r"^-?[0-9]+\.[0-9]+$"
 
 
 class _Dumper(yaml.SafeDumper):

@@ -8,7 +8,18 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from charts.generate import CHART, DEPLOY, NAMESPACE, ROOT, Object, chart_files, deploy_files, helm, render
+from charts.generate import (
+    CHART,
+    DEPLOY,
+    KUBE_VERSION,
+    NAMESPACE,
+    ROOT,
+    Object,
+    chart_files,
+    deploy_files,
+    helm,
+    render,
+)
 from stowage import __version__
 from stowage.api.crds import crd_documents
 from stowage.config import KEYS, Config, parse_config
@@ -123,11 +134,24 @@ def test_every_setting_passes_the_schema_and_reaches_stowage_unchanged():
     )
 
 
+def test_a_fraction_can_be_set_on_the_command_line():
+    settings = "--set=config.cpu_allocation_ratio=1.5,config.ram_weight_multiplier=-1.0"
+
+    shown = helm(
+        "template", str(CHART), f"--kube-version={KUBE_VERSION}", "--show-only=templates/config.yaml", settings
+    )
+
+    config = parse_config(yaml.safe_load(shown)["data"]["config.yaml"])
+    assert (config.cpu_allocation_ratio, config.ram_weight_multiplier) == (1.5, -1.0)
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [
         ({"config": {"cpu_alocation_ratio": 2}}, "cpu_alocation_ratio"),
         ({"config": {"cpu_allocation_ratio": 0}}, "cpu_allocation_ratio"),
+        ({"config": {"cpu_allocation_ratio": "0.0"}}, "cpu_allocation_ratio"),
+        ({"config": {"hold_seconds": "soon"}}, "hold_seconds"),
         ({"config": {"host_subset_size": 1.5}}, "host_subset_size"),
         ({"config": {"size_from": "limit"}}, "size_from"),
         ({"config": {"pci_aliases": {"gpu": {}}}}, "resource"),

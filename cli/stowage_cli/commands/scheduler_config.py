@@ -1,15 +1,13 @@
 """`stowage scheduler-config`."""
 
-import re
 from urllib.parse import urlsplit
 
 import click
 import yaml
 
+from stowage.api.selectors import is_subdomain
+from stowage_cli.options import LeaseName
 from stowage_cli.scheduler_config import OPT_IN_RESOURCE, PROFILES, ClientTls, scheduler_config
-
-_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
-_NAME = rf"{_LABEL}(\.{_LABEL})*"
 
 
 @click.command("scheduler-config")
@@ -32,7 +30,7 @@ _NAME = rf"{_LABEL}(\.{_LABEL})*"
 )
 @click.option(
     "--lease",
-    metavar="NAMESPACE/NAME",
+    type=LeaseName(),
     help="Default: kube-system/NAME-scheduler, or kube-system/kube-scheduler for default-scheduler.",
 )
 @click.option("--opt-in", is_flag=True, help=f"Send the extender only the pods that request {OPT_IN_RESOURCE}.")
@@ -46,7 +44,7 @@ def command(
     scheduler_name: str,
     profile: str,
     percentage_of_nodes_to_score: int,
-    lease: str | None,
+    lease: tuple[str, str] | None,
     opt_in: bool,
     tls_ca_file: str | None,
     tls_cert_file: str | None,
@@ -57,10 +55,8 @@ def command(
 
     Files are named as kube-scheduler will see them; none is read here.
     """
-    if not re.fullmatch(_NAME, scheduler_name):
+    if not is_subdomain(scheduler_name):
         raise click.BadParameter(f"{scheduler_name!r} is not a lower-case DNS name", param_hint="--scheduler-name")
-    if lease is not None and not re.fullmatch(f"{_LABEL}/{_NAME}", lease):
-        raise click.BadParameter(f"{lease!r} is not NAMESPACE/NAME", param_hint="--lease")
     if opt_in and profile == "fast":
         raise click.UsageError("--profile fast cannot go with --opt-in: nothing would check other pods' pod affinity")
 
@@ -79,7 +75,7 @@ def command(
         scheduler_name=scheduler_name,
         profile=profile,
         percentage_of_nodes_to_score=percentage_of_nodes_to_score,
-        lease=lease,
+        lease="/".join(lease) if lease else None,
         tls=tls,
         opt_in=opt_in,
     )
