@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from bench import footprint, in_process, labelling, latency, paths, report, stress, throughput
+from bench import cli, footprint, in_process, labelling, latency, paths, report, stress, throughput
 from bench.run import Run
 from bench.samples import Samples
 from bench.scale import FULL, QUICK
@@ -23,6 +23,7 @@ from stowage_cli.sandbox import find_binaries
 # In the order that they run, which is that of the cluster's size.
 SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "engine": in_process.measure,
+    "cli": cli.measure,
     "empty": throughput.measure_empty,
     "latency": latency.measure,
     "throughput": throughput.measure,

@@ -67,9 +67,9 @@ def burst(
         midway()
         moments += itertools.islice(bindings, count - len(moments))
         used = {name: cpu_seconds(site.box[name]) - seconds for name, seconds in before.items()}
-    sets = _sets(site.api.items("Pod", objects.NAMESPACE, labels=selector))
+    sets = _sets(site.labelled_pods(selector))
     require(sum(map(len, sets)) == count, f"{scheduler_name} did not bind all {count} {workload} pods")
-    site.api.delete_all("Pod", labels=selector)
+    site.delete_pods(pods)
     site.clear("ReplicaSet", "ServerGroup")
     return Burst(moments, sets, used)
 

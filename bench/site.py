@@ -43,7 +43,9 @@ class Site:
         if pods - self.pods > _BULK:
             self.box["apiserver"].kill()
             self.store.load(residents)
-            self.box["apiserver"].start()
+            # Left alone, it grows by about 5 GiB for every 50,000 pods.
+            self.box["apiserver"].environment["GOMEMLIMIT"] = "8GiB"
+            self.box["apiserver"].start(wait=False).wait_ready(PATIENCE_SECONDS)
             # This is refused until the API server has filled its cache.
             cached = self.box.probe(f"{self.box.server}{PODS}?resourceVersion=0&labelSelector=none")
             wait_until(cached, "the API server to load its pods")
@@ -61,8 +63,15 @@ class Site:
 
     def create(self, documents: Iterable[Object]) -> None:
         with ThreadPoolExecutor(4) as pool:
-            for _ in pool.map(self.api.create, documents):
-                pass
+            list(pool.map(self.api.create, documents))
+
+    def labelled_pods(self, selector: str) -> list[Object]:
+        """From the API server's cache. A consistent list would have it decode every pod."""
+        return list(self.api.request("GET", PODS, query={"labelSelector": selector, "resourceVersion": "0"})["items"])
+
+    def delete_pods(self, pods: list[Object]) -> None:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda pod: self.api.delete("Pod", pod["metadata"]["name"], grace=0), pods))
 
     def clear(self, *kinds: str) -> None:
         for kind in kinds:

@@ -42,6 +42,8 @@ def measure(run: Run) -> Samples:
     scheduler = site.box.start_scheduler(configuration([_SETUP], extender), wait=False)
     seconds_to_ready(scheduler)
     programs, count = [extender, scheduler], scale.burst * _SETUP.pace
+    nowhere = {keys.AVAILABILITY_ZONE: "nowhere"}
+    waiting = [objects.pod(f"stuck-{n}", annotations=nowhere, schedulerName=_SETUP.name) for n in range(scale.waiting)]
 
     def record(name: str, result: Burst) -> None:
         result.check_apart(name)
@@ -63,12 +65,11 @@ def measure(run: Run) -> Samples:
         wait_until(lambda: len(lists()) == len(samples["re-list/pods/s"]), "the extender to list again")
         samples.add("re-list/list s", lists()[-1])
 
-        nowhere: objects.Object = {"annotations": {keys.AVAILABILITY_ZONE: "nowhere"}, "labels": {"waiting": "yes"}}
-        site.create(objects.pod(f"waiting-{n}", schedulerName=_SETUP.name, **nowhere) for n in range(scale.waiting))
+        site.create(waiting)
         wait_until(lambda: site.metric(extender, "stowage_waiting_pods") == scale.waiting, "the pods to be refused")
         with run.profiling(extender, "waiting"):
             record("waiting pods", burst(site, programs, _SETUP.name, "anti-affinity", count))
-        site.api.delete_all("Pod", labels="waiting")
+        site.delete_pods(waiting)
     samples.add("longest collection ms", 1000 * max(readings(extender, "gc", offset), default=0))
     site.box.remove("extender", "scheduler")
     return samples

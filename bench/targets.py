@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
+from bench.latency import EVENTS_PER_SECOND
 from bench.objects import WORKLOADS
 from bench.throughput import EXTENDED
 
@@ -48,6 +49,7 @@ def _throughput() -> Iterator[Target]:
 
 def _decisions() -> Iterator[Target]:
     yield Target("decision: Nova / Stowage", "engine/nova/group/median ms", "engine/standard/group/median ms", 300)
+    yield Target("HTTP: pod events a second meanwhile", "latency/pod events/s", "", at_least=0.98 * EVENTS_PER_SECOND)
     for workload in WORKLOADS:
         idle = f"latency/idle/{workload}/median ms"
         for figure, most in (("median", 3), ("p99", 10)):
@@ -68,6 +70,8 @@ def _resources() -> Iterator[Target]:
     for figure, most in (("writes when idle", 0), ("writes on restart", 0), ("peak MiB", 300)):
         yield Target(f"operator: {figure}", f"operator/operator/{figure}", "", at_most=most)
     yield Target("operator: peak MiB, most pods", "footprint/operator/peak MiB", "", at_most=300)
+    yield Target("stowage --help: seconds", "cli/help s", "", at_most=0.3)
+    yield Target("stowage simulate: seconds", "cli/simulate s", "", at_most=30)
 
 
 def targets(figures: Figures) -> Iterator[Target]:
