@@ -19,6 +19,8 @@ def shared_cluster() -> Iterator[Cluster]:
         sandbox.start_controller_manager(flags=["--use-service-account-credentials"])
         cluster = Cluster(sandbox)
         Release(cluster).install()
+        # Or the first test could take these pods for those of its own values.
+        cluster.reset()
         yield cluster
 
 

@@ -69,7 +69,7 @@ def test_the_installed_pods_schedule_a_group_and_hand_over(cluster: Cluster, rel
     (second,) = (each for each in replicas if each is not first)
     cluster.create(pod("late", group="db"))
     cluster.wait_pending("late", "ServerGroup")
-    # Only waking the pods, which takes a permission of its own, gets them placed after this edit.
+    # This edit makes the extender wake the pods, which takes a permission of its own.
     cluster.api.patch("ServerGroup", "db", {"spec": {"maxPerDomain": 2}})
     assert sorted(cluster.wait_settled(placed=4).values()) == ["a", "a", "b", "b"]
 
