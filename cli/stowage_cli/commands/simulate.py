@@ -9,7 +9,7 @@ import click
 from stowage_cli.inputs.options import FilesCommand
 from stowage_cli.reports.options import scene_options
 from stowage_cli.reports.outcomes import add_placements, add_reasons
-from stowage_cli.reports.page import Page, Styled, counted, show_json, warn
+from stowage_cli.reports.page import Page, counted, show_json, warn
 from stowage_cli.reports.scene import load_scene
 from stowage_cli.reports.simulation import is_new, preemption_notes, simulate
 
@@ -59,6 +59,6 @@ def command(
         # `explain` leaves a dump's Pending pods unplaced, so for one of those it could tell another story.
         if is_new(pending[0]):
             again = shlex.join(["stowage", "explain", str(pending[0]), *words, *["--live"] * live])
-            page.line(Styled(f"What to change: {again}", dim=True))
+            page.command(f"What to change: {again}")
     page.show()
     sys.exit(1 if pending else 0)

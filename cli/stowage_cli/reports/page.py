@@ -42,6 +42,10 @@ class Page:
     def line(self, cell: Cell = "", indent: int = 0) -> None:
         self._add(" " * indent, indent, _styled(cell))
 
+    def command(self, text: str) -> None:
+        """Never wrapped, so that it can be copied."""
+        self._lines.append(_painted(_styled(Styled(text, dim=True))))
+
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
             self._lines.append("")

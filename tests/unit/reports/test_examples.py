@@ -1,11 +1,13 @@
 """Every folder of examples/ under `simulate`, with the result that its README promises."""
 
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from tests.e2e.harness import EXAMPLES
-from tests.unit.reports.support import report
+from tests.unit.reports.support import report, stowage
 
 G1, G2, G5 = {"compute01": 2, None: 1}, {"compute01": 2, "compute02": 1}, {"compute01": 3}
 # For each pod or workload: its node, or how many of its pods each node gets. None is Pending.
@@ -75,3 +77,11 @@ def test_explain_agrees_with_simulate_and_audit_finds_no_fault_in_it(folder):
         assert pod["node"] in ([each["name"] for each in nodes if each["rank"] == 1] or [None])
     violations = report("audit", "--simulate", "-f", EXAMPLES / folder)["violations"]
     assert [each["pods"] for each in violations] == ([["shop/intruder"]] if folder == "r7-dedicated-hosts" else [])
+
+
+def test_the_manual_shows_what_the_commands_print(monkeypatch):
+    monkeypatch.chdir(EXAMPLES.parent)
+    sessions = re.findall(r"```console\n\$ stowage (.*?)\n(.*?)```", Path("docs/cli.md").read_text(), re.DOTALL)
+    assert len(sessions) == 3
+    for command, output in sessions:
+        assert stowage(*command.split()).stdout == output

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.e2e.harness import EXAMPLES, aggregate, deployment, flavor, group, node, pod
-from tests.unit.reports.support import fleet, lines, report, required, stowage
+from tests.unit.reports.support import fleet, lines, owned, report, required, stowage
 
 TAINT = {"key": "pool", "value": "gpu", "effect": "NoSchedule"}
 
@@ -113,6 +113,23 @@ def test_a_running_pod_is_judged_without_itself():
     assert result.exit_code == 0
     assert lines(result)[0] == "default/web is on a; placed afresh, it fits 0 of 1 node: not enough free CPU."
     assert "a needs 3 CPU, 2 CPU free: 2 CPU used of 4 CPU x 1" in lines(result)
+
+
+def test_a_pod_that_fits_and_yet_was_refused_has_the_schedulers_words():
+    message = "0/1 nodes are available: 1 node(s) had volume node affinity conflict."
+    condition = {"type": "PodScheduled", "status": "False", "message": f"{message} preemption: not helpful"}
+    text = lines(stowage("explain", "web", given=[node("a"), pod("web") | {"status": {"conditions": [condition]}}]))
+    assert text[0].endswith("though the scheduler last refused it (see the notes).")
+    assert text[-1] == f"- the scheduler last said: {message}"
+
+
+def test_a_new_node_is_advised_only_if_its_daemons_would_leave_room():
+    def advice(owner):
+        given = [node("a", cpu=4), owned(pod("agent", cpu=1, nodeName="a"), owner), pod("web", cpu=4)]
+        return [each["changes"] for each in report("explain", "web", given=given)["remedies"]]
+
+    assert ["add a node like a"] in advice("ReplicaSet")
+    assert advice("DaemonSet") == [["lower the pod's cpu request to 3"]]
 
 
 def test_a_pod_at_fault_and_a_gated_pod_say_so():

@@ -40,10 +40,11 @@ _MOST_EVICTED = 5
 class Change(NamedTuple):
     text: str
     cost: float
-    # The pod as it would be, the objects to apply, and the uids of the pods to take away.
+    # The pod as it would be, the objects to apply, the uids of the pods to take away, and the pods to add.
     pod: Pod | None = None
     objects: tuple[Object, ...] = ()
     without: tuple[str, ...] = ()
+    adding: tuple[PodInfo, ...] = ()
     # Equal for changes that do much the same.
     kind: str = ""
 
@@ -81,7 +82,7 @@ def proposals(case: Case) -> list[Change]:
 
 
 def new_nodes(scene: Scene, pod: Pod, host: Host) -> Iterator[Change]:
-    """An empty node like this one: in the same place, or else in a domain of its own."""
+    """A node like this one, with only its DaemonSets' pods: in the same place, or else in a domain of its own."""
     cluster, name = scene.cluster, f"{host.name} (twin)"
     info, node = PodInfo.of(pod, cluster.flavors), cluster.nodes[host.name]
     apart = {group.spec.topology_key for group in cluster.groups_of(info) if group.spec.policy == "anti-affinity"}
@@ -91,13 +92,15 @@ def new_nodes(scene: Scene, pod: Pod, host: Host) -> Iterator[Change]:
     listing = [each.name for each in host.aggregates if host.name in each.hosts]
     # The operator labels a node for the members that it holds, and a new one holds none.
     labels = {key: value for key, value in host.labels.items() if f".group.{keys.PREFIX}" not in key}
+    daemons = tuple(replace(each, uid=f"{each.uid} (twin)", node=name) for each in cluster.pods_on(host) if each.daemon)
     for fresh in [[], sorted(apart)] if apart else [[]]:
         meta = replace(node.metadata, name=name, uid=name, labels=labels | dict.fromkeys([keys.HOSTNAME, *fresh], name))
-        objects = (NodeResourceTopology(meta, host.topology), replace(node, metadata=meta))
+        objects = [NodeResourceTopology(meta, host.topology), replace(node, metadata=meta)]
+        objects += (_with_host(scene, each, name) for each in listing)
         text = f"add a node like {host.name}"
         text += f", in a new {' and '.join(fresh)}" if fresh else ""
         text += f", to aggregate {few(listing)}" if listing else ""
-        yield Change(text, GROW, objects=(*objects, *(_with_host(scene, each, name) for each in listing)), kind="grow")
+        yield Change(text, GROW, objects=tuple(objects), adding=daemons, kind="grow")
 
 
 def _with_host(scene: Scene, name: str, host: str) -> Object:

@@ -98,13 +98,13 @@ class _Search:
 @contextmanager
 def _made(scene: Scene, change: Change) -> Iterator[None]:
     with ExitStack() as undo:
-        undo.enter_context(scene.cluster.supposing(without=change.without))
         for obj in change.objects:
             if before := _current(scene, obj):
                 undo.callback(scene.apply, before)
             else:
                 undo.callback(scene.cluster.delete, BY_NAME[type(obj).__name__], obj.metadata)
             scene.apply(obj)
+        undo.enter_context(scene.cluster.supposing(without=change.without, adding=change.adding))
         yield
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from stowage.api.objects import Pod
 from stowage.engine.compliance import few
 from stowage.engine.ranking import TIERS
 from stowage.filters import builtin
@@ -33,7 +34,15 @@ class Explanation:
             return f"{pod} {'was' if pod.finished else 'is'} on {pod.spec.node_name}; placed afresh, it {fit}."
         if pod.spec.scheduling_gates:
             return f"{pod} waits for its scheduling gates ({gates(pod)}); without them it {fit}."
+        if self.analysis.feasible and last_refusal(pod):
+            return f"{pod} {fit}, though the scheduler last refused it (see the notes)."
         return f"{pod} {fit}."
+
+
+def last_refusal(pod: Pod) -> str:
+    """What the scheduler wrote on the pod, less its part on preemption."""
+    message = next((each.message for each in pod.status.conditions if each.type == "PodScheduled"), "")
+    return message.partition(" preemption: ")[0]
 
 
 def _fit(analysis: Analysis) -> str:

@@ -3,7 +3,7 @@
 from stowage.api.objects import Pod
 from stowage_cli.reports.explain.analysis import Analysis, analyse
 from stowage_cli.reports.explain.remedies import find_remedies
-from stowage_cli.reports.explain.render import Explanation
+from stowage_cli.reports.explain.render import Explanation, last_refusal
 from stowage_cli.reports.page import counted
 from stowage_cli.reports.scene import Scene
 from stowage_cli.reports.simulation import is_new, preemption_notes, simulate
@@ -32,7 +32,8 @@ def _notes(scene: Scene, analysis: Analysis) -> list[str]:
         notes.append(f"preemption has nominated {pod.status.nominated_node_name} for the pod")
     elif not analysis.feasible and not analysis.error:
         notes += preemption_notes(scene, [pod])
-    for condition in pod.status.conditions:
-        if condition.type == "PodScheduled" and condition.message:
-            notes.append(f"the scheduler last said: {condition.message.partition(' preemption: ')[0]}")
+    if message := last_refusal(pod):
+        notes.append(f"the scheduler last said: {message}")
+    elif not is_new(pod) and not pod.spec.scheduling_gates:
+        notes.append(f"no scheduler has tried it yet: is one named {pod.spec.scheduler_name} running?")
     return notes

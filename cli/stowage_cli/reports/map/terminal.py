@@ -92,7 +92,7 @@ def _rules(aggregate: MapAggregate) -> str:
 def _group(group: MapGroup) -> list[Cell]:
     state = Styled("ok", "green")
     if group.violations:
-        state = Styled(f"violated: {group.violations[0]}", "red")
+        state = Styled("violated: see audit", "red")
     elif group.placed < group.members:
         state = Styled(f"{group.members - group.placed:,} Pending", "yellow")
     unit = "host" if group.topology_key == keys.HOSTNAME else group.topology_key.rpartition("/")[2]
