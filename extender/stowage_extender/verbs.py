@@ -14,6 +14,7 @@ from stowage_extender import wire
 from stowage_extender.binder import UNDECIDED, Binder
 from stowage_extender.gate import Gate
 from stowage_extender.metrics import Metrics
+from stowage_extender.node_names import RowFinder
 from stowage_extender.nudger import PodRef
 from stowage_extender.settle import Settle
 from stowage_extender.volumes import Volumes
@@ -39,6 +40,7 @@ class Verbs:
         self._volumes = volumes
         self._waker = waker
         self._metrics = metrics
+        self._finder = RowFinder(engine.cluster.hosts)
         self._settle = Settle(metrics)
         self._filtered: OrderedDict[str, Pod] = OrderedDict()
         # Scores are normalised over all the hosts that passed, which prioritize no longer sees.
@@ -51,7 +53,7 @@ class Verbs:
             return wire.FilterResult(error=problem)
         if self._binder.busy(uid):
             return wire.FilterResult(error=UNDECIDED)
-        rows = hosts.rows_of(args.names)
+        rows = self._finder.rows(args.names)
         offered = hosts.mask_of(rows)
         pinned = uid in self._volumes or self._volumes.unbound(pod)
         decision = self._engine.decide(pod, offered, final=pinned)
@@ -79,13 +81,13 @@ class Verbs:
         if problem := self._gate.problem():
             raise UnavailableError(problem)
         last, self._last_scores = self._last_scores, None
-        if last and last[0] == args.pod and all(map(last[1].__contains__, args.names)):
+        if last and last[0] == args.pod and all(map(last[1].__contains__, args.names.strings)):
             scores = last[1]
             self._settle.expect(args.pod.metadata.uid)
         else:
             hosts = self._cluster.hosts
-            scores = self._scores(self._engine.rank(args.pod, hosts.mask_of(hosts.rows_of(args.names))))
-        return [wire.HostPriority(name, scores.get(name, 0)) for name in args.names]
+            scores = self._scores(self._engine.rank(args.pod, hosts.mask_of(self._finder.rows(args.names))))
+        return [wire.HostPriority(name, scores.get(name, 0)) for name in args.names.strings]
 
     async def bind(self, args: wire.BindArgs) -> wire.BindResult:
         ref = PodRef(args.pod_namespace, args.pod_name, args.pod_uid)
@@ -130,7 +132,7 @@ class Verbs:
             self._metrics.refusals.labels(name).inc()
         result = wire.FilterResult.passing(args, [])
         # Evicting pods is never Stowage's way to satisfy a rule, so every refusal is unresolvable.
-        refused = dict(zip(args.names, map(messages.__getitem__, failures.tolist()), strict=True))
+        refused = dict(zip(args.names.strings, map(messages.__getitem__, failures.tolist()), strict=True))
         result.failed_and_unresolvable_nodes = refused
         # But a pod whose victims are still terminating would then go and preempt others elsewhere.
         host = self._cluster.hosts.get(args.pod.status.nominated_node_name)

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from stowage.api.objects import Named, Object, Pod, Wire
+from stowage_extender.node_names import NodeNames
 
 # These end up in a URL.
 Name = Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9][-a-z0-9.]{0,252}\Z")]
@@ -29,15 +30,20 @@ _decode_node = msgspec.json.Decoder(_NamedObject).decode
 class Args(Message, dict=True, gc=True):
     pod: Pod
     nodes: NodeList | None = None
-    node_names: list[str] | None = None
+    node_names: msgspec.Raw = msgspec.Raw(b"null")
 
     def __post_init__(self) -> None:
-        if self.node_names is None and self.nodes is None:
-            raise ValueError("it needs NodeNames or Nodes")
+        names = bytes(self.node_names)
         self.whole_nodes: dict[str, msgspec.Raw] | None = None
-        if self.node_names is None and self.nodes is not None:
+        if names == b"null":
+            if self.nodes is None:
+                raise ValueError("it needs NodeNames or Nodes")
             self.whole_nodes = {_decode_node(raw).metadata.name: raw for raw in self.nodes.items or ()}
-        self.names: list[str] = self.node_names or list(self.whole_nodes or ())
+            names = msgspec.json.encode(list(self.whole_nodes))
+        try:
+            self.names = NodeNames(names)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"NodeNames: {error}") from None
 
 
 class FilterResult(Message):

@@ -86,6 +86,7 @@ def test_a_bad_request_gets_a_clear_4xx_and_stops_nothing(cluster, ask):
         ("filter", [], "Expected `object`"),
         ("filter", {"NodeNames": []}, "missing required field `Pod`"),
         ("filter", {"Pod": {}}, "needs NodeNames or Nodes"),
+        ("filter", {"Pod": {}, "NodeNames": ["small"] * 1000 + [7, "large"]}, "NodeNames: Expected `str`"),
         ("filter", {"Pod": {}, "Nodes": {"items": [3]}}, "Expected `object`"),
         ("prioritize", {"Pod": {"spec": {"priority": "high"}}, "NodeNames": []}, "$.Pod.spec.priority"),
         ("bind", {"PodName": "../x", "PodNamespace": "default", "PodUID": "u", "Node": "small"}, "$.PodName"),

@@ -35,6 +35,8 @@ class Cluster:
         self.config = config or Config()
         self.clock = clock
         self.listeners: list[Listener] = []
+        # Counts the changes, apart from those to pending pods that have no nomination.
+        self.revision = 0
         self.hosts = HostTable()
         self.column = self.hosts.column
         # Bound or reserved, and not yet Succeeded or Failed.
@@ -237,9 +239,15 @@ class Cluster:
         self._notify(old, new)
 
     def _notify(self, old: object, new: object) -> None:
+        if _counts(old) or _counts(new):
+            self.revision += 1
         if old is not None or new is not None:
             for listener in self.listeners:
                 listener(old, new)
+
+
+def _counts(value: object) -> bool:
+    return bool(value.status.nominated_node_name) if isinstance(value, Pod) else value is not None
 
 
 def _swap(table: dict[K, V], key: K, value: V | None) -> V | None:

@@ -49,6 +49,8 @@ class Engine:
         self._chain = Chain(cluster)
         self._ranker = Ranker(cluster)
         self._lookahead = Lookahead(cluster, self._chain, self._ranker)
+        # The last decision, and the cluster's revision at the time.
+        self._last: tuple[Request, Mask, int] | None = None
 
     @property
     def filters(self) -> list[Filter]:
@@ -62,6 +64,9 @@ class Engine:
         """
         with self.cluster.supposing(without=[pod.metadata.uid]):
             request, verdict, _ = self._judge(pod, offered)
+            # A look-ahead and held room also depend on the pending pods and the time, which the revision leaves out.
+            if request and not self.cluster.pods.holders and not any(each.spec.initial_size for each in request.groups):
+                self._last = request, verdict.feasible, self.cluster.revision
             return Decision(self.cluster, request, verdict, self._ranker.rank(request, verdict.feasible, final))
 
     def check(self, pod: Pod, offered: Mask | None = None, without: Iterable[str] = ()) -> Verdict:
@@ -83,16 +88,18 @@ class Engine:
         cluster, host = self.cluster, self.cluster.hosts.get(node)
         if host is None:
             return Placement(None, UNKNOWN_NODE)
-        # Reserved here before, the pod has had its look-ahead: its volume and its siblings may have followed it since.
         earlier = cluster.pods.by_uid.get(pod.metadata.uid)
-        kept = earlier.claim.holds if earlier and earlier.claim and earlier.node == node else ()
         with cluster.supposing(without=[pod.metadata.uid]):
-            request, verdict, holds = self._judge(pod, cluster.hosts.mask_of([host.row]), waive=True, plan=not kept)
-            if (step := verdict.refusal(host.row)) or request is None:
-                return Placement(None, (step or verdict.steps[0]).message)
-            placement = self._claim(
-                request, host, holds or tuple(new_hold(each.group, each.slots, cluster) for each in kept)
-            )
+            request = self._just_passed(pod, host)
+            holds: tuple[Hold, ...] = ()
+            if request is None:
+                # Reserved here before, it has had its look-ahead: its volume and siblings may have followed it since.
+                kept = earlier.claim.holds if earlier and earlier.claim and earlier.node == node else ()
+                request, verdict, holds = self._judge(pod, cluster.hosts.mask_of([host.row]), waive=True, plan=not kept)
+                if (step := verdict.refusal(host.row)) or request is None:
+                    return Placement(None, (step or verdict.steps[0]).message)
+                holds = holds or tuple(new_hold(each.group, each.slots, cluster) for each in kept)
+            placement = self._claim(request, host, holds)
         if placement.claim:
             cluster.reserve(request.info.on(node, placement.claim))
         return placement
@@ -103,6 +110,13 @@ class Engine:
         if not len(decision.ranking.rows):
             return Placement(None, decision.verdict.summary())
         return self.reserve(pod, self.cluster.hosts.names[decision.ranking.shortlist(1)[0]])
+
+    def _just_passed(self, pod: Pod, host: Host) -> Request | None:
+        """The pod's request, if the last decision passed it on this host and nothing has changed since."""
+        if self._last is None:
+            return None
+        request, feasible, revision = self._last
+        return request if request.pod is pod and revision == self.cluster.revision and feasible[host.row] else None
 
     def _judge(
         self, pod: Pod, offered: Mask | None, waive: bool = False, plan: bool = True

@@ -155,3 +155,21 @@ def test_a_claim_keeps_its_size_when_the_flavor_is_deleted():
     assert place(world, pod(annotations={keys.FLAVOR: "large"})) == ["a"]
     world.cluster.delete(kinds.FLAVOR, large.metadata)
     assert place(world, pod(cpu="2"), pod(cpu="1")) == [None, "a"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pod(on="a", group="g"),
+        pod(group="g", status={"nominatedNodeName": "a"}),
+        node("a", unschedulable=True),
+        group("g", "anti-affinity", topologyKey="rack"),
+        aggregate("closed", "a", isolated=True),
+    ],
+    ids=["pod", "nomination", "node", "group", "aggregate"],
+)
+def test_a_change_between_filter_and_bind_is_seen(change):
+    world, member = engine(node("a"), group("g", "anti-affinity")), pod(group="g")
+    assert feasible(world, member) == {"a"}
+    world.cluster.apply(change)
+    assert world.reserve(member, "a").node is None
