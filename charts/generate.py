@@ -110,7 +110,7 @@ def _without_helm(obj: Object) -> Object:
 
 
 def _config_schema() -> Object:
-    properties = {}
+    properties: Object = {}
     for key, hint in get_type_hints(Config).items():
         schema = _schema_of(hint)
         if schema.get("type") in ("integer", "number"):

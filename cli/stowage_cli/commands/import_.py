@@ -9,7 +9,7 @@ import click
 from stowage.logs import printable
 from stowage_cli.inputs.schema import DNS_LABEL_FIX
 from stowage_cli.openstack.importer import as_yaml, import_openstack
-from stowage_cli.validate.render import counted
+from stowage_cli.reports.page import counted
 from stowage_cli.validate.syntax import is_dns_label
 
 

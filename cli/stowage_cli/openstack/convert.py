@@ -75,7 +75,7 @@ class Converter:
         absent = [key for key in ("hosts", "properties") if key not in record.fields]
         if absent:
             remark(f"this output lacks its {' and '.join(absent)}. Add that of `openstack aggregate show -f json`")
-        hosts = {}
+        hosts: dict[str, None] = {}
         for host in record.names("hosts"):
             node = object_name(host, 253)
             if not node:

@@ -7,13 +7,10 @@ from dataclasses import asdict
 import click
 
 from stowage.logs import printable
+from stowage_cli.reports.page import counted
 from stowage_cli.validate.findings import Report
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def as_text(report: Report) -> Iterator[str]:

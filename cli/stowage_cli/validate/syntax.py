@@ -1,6 +1,6 @@
 """The API server's rules for names, labels and label selectors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from stowage.api.selectors import is_label_key, is_label_value, is_subdomain
 from stowage_cli.inputs.problems import Field, Problem, show
@@ -39,7 +39,7 @@ def check_range(field: Field, low: int, high: int = 2**31 - 1, required: bool = 
         yield field.error("invalid-value", f"{field.number} is out of range", f"Use {wanted}.")
 
 
-def check_unique(pairs: list[tuple[Field, object]], what: str) -> Problems:
+def check_unique(pairs: Iterable[tuple[Field, object]], what: str) -> Problems:
     seen = set()
     for field, identity in pairs:
         if identity in seen:

@@ -17,13 +17,13 @@ Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_AMOUNT)]
 Index = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 
 
-class ClaimedSize(Value):
+class ClaimedSize(Value, frozen=True):
     cpu_millis: Amount = 0
     memory_bytes: Amount = 0
     disk_bytes: Amount = 0
 
 
-class ClaimedCell(Value):
+class ClaimedCell(Value, frozen=True):
     """One guest cell, on the host cell of that index."""
 
     cell: Index
@@ -33,19 +33,19 @@ class ClaimedCell(Value):
     page_size_bytes: Amount = 0
 
 
-class ClaimedVgpus(Value):
+class ClaimedVgpus(Value, frozen=True):
     gpu: Index
     count: Index = 1
 
 
-class Slot(Value):
+class Slot(Value, frozen=True):
     """Room on a node for one pod: the pending pod of that uid, else one like the pod that has the claim."""
 
     node: str
     uid: str = ""
 
 
-class Hold(Value):
+class Hold(Value, frozen=True):
     """The room that a group's first member keeps for the rest of `initialSize`."""
 
     group: str
@@ -53,7 +53,7 @@ class Hold(Value):
     slots: tuple[Slot, ...]
 
 
-class Claim(Value):
+class Claim(Value, frozen=True):
     version: int
     # A claim that was copied along with a pod's other annotations does not match, and is ignored.
     uid: str

@@ -120,7 +120,7 @@ class Affinity(Wire):
     pod_anti_affinity: PodAffinity | None = None
 
 
-class Taint(Value):
+class Taint(Value, frozen=True):
     key: str = ""
     value: str = ""
     effect: str = ""
@@ -129,7 +129,7 @@ class Taint(Value):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
-class Toleration(Value):
+class Toleration(Value, frozen=True):
     key: str = ""
     operator: str = "Equal"
     value: str = ""

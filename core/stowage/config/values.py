@@ -18,7 +18,7 @@ _LARGEST = 1e15
 
 
 def _expected(what: str, value: object) -> ValueError:
-    found = {list: "a list", dict: "a map"}.get(type(value)) or repr(value)[:80]
+    found = "a list" if isinstance(value, list) else "a map" if isinstance(value, dict) else repr(value)[:80]
     return ValueError(f"expected {what}, not {found}")
 
 

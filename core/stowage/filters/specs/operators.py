@@ -8,7 +8,7 @@ from stowage.filters.specs.values import SpecError, shown
 
 # A lone "=" really does mean "at least" in Nova.
 _NUMERIC = {"=": operator.ge, "==": operator.eq, "!=": operator.ne, ">=": operator.ge, "<=": operator.le}
-_TEXTUAL = {
+_TEXTUAL: dict[str, Callable[[str, str], bool]] = {
     "s==": operator.eq,
     "s!=": operator.ne,
     "s<": operator.lt,
