@@ -5,9 +5,8 @@ import logging
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import msgspec
-
 from stowage.api import keys
+from stowage.api.decode import decode
 from stowage.api.kinds import POD
 from stowage.api.objects import Pod
 from stowage.kube import ApiError, KubeClient, KubeError
@@ -52,7 +51,7 @@ async def touch(client: KubeClient, ref: PodRef) -> Pod | None:
         if error.status == 404 or (error.status in (409, 422) and await read(client, ref) is None):
             return None
         raise
-    return msgspec.json.decode(body, type=Pod)
+    return decode(body, Pod)
 
 
 class Nudger:

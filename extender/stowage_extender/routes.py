@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 from aiohttp import web
 
+from stowage.api.decode import decode
 from stowage_extender import wire
 from stowage_extender.metrics import Metrics
 from stowage_extender.verbs import UnavailableError, Verbs
@@ -20,17 +21,17 @@ MAX_REQUEST_BYTES = 128 << 20
 
 def verbs_app(verbs: Verbs, metrics: Metrics) -> web.Application:
     def handler(name: str, args_type: type[A], verb: Callable[[A], Awaitable[object]]) -> Handler:
-        decode, observe = msgspec.json.Decoder(args_type).decode, metrics.duration.labels(name).observe
+        observe = metrics.duration.labels(name).observe
 
         async def handle(request: web.Request) -> web.Response:
             started = time.perf_counter()
             try:
                 if (request.content_length or 0) > MAX_REQUEST_BYTES:
                     raise web.HTTPRequestEntityTooLarge(MAX_REQUEST_BYTES, request.content_length or 0)
-                args = decode(await request.read())
+                args = decode(await request.read(), args_type)
             except web.HTTPRequestEntityTooLarge:
                 return _error(413, f"the {name} request is larger than {MAX_REQUEST_BYTES >> 20} MiB")
-            except (msgspec.DecodeError, UnicodeError, RecursionError, web.RequestPayloadError, OSError) as error:
+            except (msgspec.DecodeError, UnicodeError, web.RequestPayloadError, OSError) as error:
                 return _error(400, f"malformed {name} request: {error}")
             try:
                 return _json(200, await verb(args))

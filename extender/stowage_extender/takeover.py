@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import msgspec
 
+from stowage.api.decode import decode
 from stowage.api.kinds import POD
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster
@@ -99,7 +100,7 @@ class Takeover:
         async for page in self._client.pages(POD.path(), {"fieldSelector": "spec.nodeName=,status.phase=Pending"}):
             for raw in page.items or ():
                 with suppress(msgspec.ValidationError):
-                    pods.append(msgspec.json.decode(raw, type=Pod))
+                    pods.append(decode(raw, Pod))
         return pods, int(page.metadata.resource_version)
 
     def _ours(self, pods: Collection[Pod]) -> list[Pod]:

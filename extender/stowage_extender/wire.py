@@ -4,6 +4,7 @@ from typing import Annotated
 
 import msgspec
 
+from stowage.api.decode import decode
 from stowage.api.objects import Named, Object, Pod, Wire
 from stowage_extender.node_names import NodeNames
 
@@ -24,9 +25,6 @@ class _NamedObject(Wire):
     metadata: Named
 
 
-_decode_node = msgspec.json.Decoder(_NamedObject).decode
-
-
 class Args(Message, dict=True, gc=True):
     pod: Pod
     nodes: NodeList | None = None
@@ -38,7 +36,7 @@ class Args(Message, dict=True, gc=True):
         if names == b"null":
             if self.nodes is None:
                 raise ValueError("it needs NodeNames or Nodes")
-            self.whole_nodes = {_decode_node(raw).metadata.name: raw for raw in self.nodes.items or ()}
+            self.whole_nodes = {decode(raw, _NamedObject).metadata.name: raw for raw in self.nodes.items or ()}
             names = msgspec.json.encode(list(self.whole_nodes))
         try:
             self.names = NodeNames(names)

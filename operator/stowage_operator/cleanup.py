@@ -3,9 +3,8 @@
 import asyncio
 import time
 
-import msgspec
-
 from stowage.api import kinds
+from stowage.api.decode import decode
 from stowage.api.objects import Lease
 from stowage.kube import ApiError, KubeClient, KubeError, Reflector
 from stowage_operator.desired import Desired
@@ -41,7 +40,7 @@ async def _held_leases(client: KubeClient) -> dict[str, str]:
         if error.status == 403:
             return {}
         raise
-    leases = (msgspec.json.decode(raw, type=Lease) for page in pages for raw in page.items or ())
+    leases = (decode(raw, Lease) for page in pages for raw in page.items or ())
     return {
         f"{lease.metadata.namespace}/{_LEASE}": lease.metadata.resource_version
         for lease in leases

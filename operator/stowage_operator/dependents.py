@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from stowage.api import keys, kinds
+from stowage.api.decode import decode
 from stowage.api.objects import Object, Pod, PodSpec, Wire
 from stowage.cluster import Cluster, PodInfo
 from stowage.kube import KubeClient, snapshot
@@ -74,10 +75,10 @@ async def _templates(client: KubeClient, kind: str, path: str) -> AsyncIterator[
     async for page in client.pages(path):
         for raw in page.items or ():
             if kind == "Pod":
-                pod = msgspec.json.decode(raw, type=Pod)
+                pod = decode(raw, Pod)
                 if not pod.finished:
                     yield pod, pod
-            elif template := (workload := msgspec.json.decode(raw, type=_Workload)).template:
+            elif template := (workload := decode(raw, _Workload)).template:
                 yield workload, template
 
 

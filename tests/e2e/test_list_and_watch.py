@@ -1,6 +1,7 @@
 """The Reflector against the real API server, through a proxy that can fail."""
 
 import asyncio
+import json
 import threading
 from contextlib import suppress
 
@@ -42,8 +43,8 @@ class Follower:
         self._thread.start()
         wait_for(lambda: self.reflector and self.reflector.synced.is_set(), "the first list")
 
-    def catch_up(self):
-        asyncio.run_coroutine_threadsafe(self.reflector.catch_up(), self._loop).result(60)
+    def catch_up(self, version=""):
+        asyncio.run_coroutine_threadsafe(self.reflector.catch_up(version), self._loop).result(60)
 
     def fill_pool(self, connections):
         async def fill():
@@ -84,6 +85,21 @@ def test_a_bad_object_stops_no_other(cluster, follower):
     cluster.create(node("bad"), node("good"))
     wait_for(lambda: "good" in follower.seen, "the next node")
     assert "bad" not in follower.seen
+
+
+def test_a_deeply_nested_object_stops_neither_a_watch_nor_a_list(cluster, follower):
+    entry = {"manager": "odd", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": "@"}
+    patch = json.dumps({"metadata": {"managedFields": [entry]}}).replace('"@"', '{"f:a":' * 1500 + "{}" + "}" * 1500)
+    try:
+        assert cluster.kubectl("patch", "node", "a", "--type=merge", "-p", patch).returncode == 0
+        assert cluster.kubectl("get", "--raw=/api/v1/nodes/a").stdout.count('"f:a"') == 1500
+        cluster.create(node("after"))
+        wait_for(lambda: "after" in follower.seen, "the next node")
+        assert follower.reflector.lists == 1
+        follower.catch_up("9" * 18)
+        assert follower.reflector.lists == 2
+    finally:
+        cluster.kubectl("delete", "node", "a")
 
 
 def test_a_dropped_connection_resumes_without_a_list(cluster, proxy, follower):

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from stowage.api import kinds
+from stowage.api.decode import decode
 from stowage.api.kinds import Kind
 from stowage.api.objects import Object
 from stowage.cluster import Cluster
@@ -92,7 +91,7 @@ async def _find_config(client: KubeClient, live: Live) -> None:
     for namespace in (_HOME, ""):
         try:
             async for page in client.pages(_CONFIG_MAP.path(namespace), {"labelSelector": _CONFIG_LABELS}):
-                found = (msgspec.json.decode(raw, type=ConfigMap) for raw in page.items or ())
+                found = (decode(raw, ConfigMap) for raw in page.items or ())
                 live.config_maps += (each for each in found if _CONFIG_KEY in each.data)
         except ApiError as error:
             if error.status != 403:

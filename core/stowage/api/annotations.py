@@ -15,6 +15,8 @@ from stowage.errors import StowageError
 
 _LONGEST = 32 * 1024
 _DEEPEST = 16
+# Each entry may cost a pass over the hosts.
+_MOST_ENTRIES = 128
 
 
 class AnnotationError(StowageError):
@@ -33,7 +35,10 @@ def _load(key: str, text: str, loader: type[Any]) -> Any:
             if isinstance(event, yaml.AliasEvent) or depth > _DEEPEST:
                 raise AnnotationError(key, "it uses a YAML alias, or nests too deeply")
         return yaml.load(text, loader)
-    except (yaml.YAMLError, ValueError) as error:
+    except AnnotationError:
+        raise
+    # For a tag that its value does not suit, PyYAML raises KeyError, IndexError and others.
+    except Exception as error:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise AnnotationError(key, f"it is neither YAML nor JSON{place}") from None
@@ -47,6 +52,8 @@ def string_map(key: str, text: str) -> Mapping[str, str]:
         return {}
     if not isinstance(loaded, dict):
         raise AnnotationError(key, 'it must be a map, such as {"hw:numa_nodes": "2"}')
+    if len(loaded) > _MOST_ENTRIES:
+        raise AnnotationError(key, f"it has more than {_MOST_ENTRIES} entries")
     for name, value in loaded.items():
         if not isinstance(value, str):
             raise AnnotationError(key, f"the value of {name[:80]!r} must be text or a number")

@@ -12,7 +12,7 @@ Quantity = str | int | float
 MIB = 1 << 20
 GIB = 1 << 30
 
-_SYNTAX = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,3}))?")
+_SYNTAX = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]+))?")
 _SCALES: dict[str | None, Fraction] = {
     None: Fraction(1),
     **{f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", 1)},
@@ -32,7 +32,9 @@ def parse(quantity: Quantity) -> Fraction:
     if match is None:
         raise QuantityError(f"{text[:40]!r} is not a quantity, such as 500m, 2 or 4Gi")
     number, suffix, exponent = match.groups()
-    return Fraction(number) * _SCALES[suffix] * Fraction(10) ** int(exponent or 0)
+    # Beyond this, every quantity is either under a thousandth or more than any host has.
+    power = min(max(int(exponent or 0), -2 * _LONGEST), 2 * _LONGEST)
+    return Fraction(number) * _SCALES[suffix] * Fraction(10) ** power
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -59,6 +59,8 @@ class Host:
             for key, value in aggregate.spec.metadata.items():
                 metadata[key] = (*metadata.get(key, ()), value)
         inventory, inventory_error = _inventory(node, joined)
+        zones = [each.zone for each in joined]
+        zones += [labels.get(keys.ZONE, "") for labels in (foreign, *(each.spec.node_labels for each in joined))]
         return cls(
             name=meta.name,
             row=row,
@@ -71,7 +73,7 @@ class Host:
             allocatable=amounts(node.status.allocatable),
             status=node.status,
             aggregates=tuple(joined),
-            zone=next((each.zone for each in joined if each.zone), "") or foreign.get(keys.ZONE) or default_zone,
+            zone=next(filter(None, zones), default_zone),
             metadata=metadata,
             inventory=inventory,
             inventory_error=inventory_error,

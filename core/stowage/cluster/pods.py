@@ -1,7 +1,7 @@
 """The pods that occupy hosts, indexed so that no decision has to look at all of them."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,9 @@ _MAX_COUNTS = 1024
 class TermIndex:
     """The affinity terms of placed pods, and where their owners are."""
 
-    def __init__(self, anchors: Callable[[PodQuery], list[Token]]) -> None:
+    def __init__(self, anchors: Callable[[PodQuery], list[Token]], label_keys: Container[str]) -> None:
         self._anchors = anchors
+        self._label_keys = label_keys
         self._tallies: dict[PodTerm, Tally] = {}
         self._watchlist: Watchlist[PodTerm] = Watchlist()
 
@@ -43,6 +44,9 @@ class TermIndex:
 
     def matching(self, pod: PodInfo, namespace_labels: Labels) -> Iterator[tuple[PodTerm, Tally]]:
         for term in self._watchlist.candidates(pod.tokens()):
+            # A term on a label that no node has can affect nothing, and would cost every pod a column.
+            if term.topology_key not in self._label_keys:
+                continue
             if term.selector.matches(pod.labels) and term.scope.matches(pod.namespace, namespace_labels):
                 yield term, self._tallies[term]
 
@@ -51,8 +55,8 @@ class PodIndex:
     def __init__(self, table: HostTable, namespace_labels: Callable[[str], Labels]) -> None:
         self.by_uid: dict[str, PodInfo] = {}
         # Required anti-affinity, and everything that adds to other pods' scores.
-        self.repelling = TermIndex(self.anchors)
-        self.influencing = TermIndex(self.anchors)
+        self.repelling = TermIndex(self.anchors, table.label_keys)
+        self.influencing = TermIndex(self.anchors, table.label_keys)
         # Pods whose claim holds room for a group.
         self.holders: dict[str, PodInfo] = {}
         self._table = table

@@ -1,6 +1,6 @@
 """Hosts as the rows of numpy columns."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
@@ -41,6 +41,8 @@ class HostTable:
         self.pods: list[list[PodInfo]] = [[]]
         self.live: Mask = np.zeros(1, dtype=np.bool_)
         self.usage: Ints = np.zeros((len(Usage), 1), dtype=np.int64)
+        # How many hosts have each label.
+        self.label_keys: Counter[str] = Counter()
         self._free: list[int] = []
         self._columns: OrderedDict[Hashable, _Column] = OrderedDict()
         self._removals = 0
@@ -82,14 +84,10 @@ class HostTable:
         return row
 
     def put(self, host: Host) -> None:
-        self.hosts[host.row] = host
-        self.live[host.row] = True
-        self.touch(host.row)
+        self._set(host.row, host)
 
     def remove(self, host: Host) -> None:
-        self.hosts[host.row] = None
-        self.live[host.row] = False
-        self.touch(host.row)
+        self._set(host.row, None)
         self._release_if_empty(host.row)
         # Domain columns remember every value that they have seen, so start them afresh now and then.
         self._removals += 1
@@ -111,7 +109,7 @@ class HostTable:
         self._release_if_empty(row)
         return row
 
-    def touch(self, row: int | slice) -> None:
+    def touch(self, row: int) -> None:
         self._versions[0] += 1
         self._changed[0, row] = self._versions[0]
         self._touch_pods(row)
@@ -141,7 +139,16 @@ class HostTable:
         numbers: dict[str | None, int] = {None: 0}
         return self.column(key, lambda host: numbers.setdefault(value_of(host), len(numbers)), np.int64)
 
-    def _touch_pods(self, row: int | slice) -> None:
+    def _set(self, row: int, host: Host | None) -> None:
+        old, self.hosts[row], self.live[row] = self.hosts[row], host, host is not None
+        self.label_keys.update(host.labels.keys() if host else ())
+        for key in old.labels if old else ():
+            self.label_keys[key] -= 1
+            if not self.label_keys[key]:
+                del self.label_keys[key]
+        self.touch(row)
+
+    def _touch_pods(self, row: int) -> None:
         self._versions[1] += 1
         self._changed[1, row] = self._versions[1]
 

@@ -121,12 +121,20 @@ class Engine:
     def _judge(
         self, pod: Pod, offered: Mask | None, waive: bool = False, plan: bool = True
     ) -> tuple[Request | None, Verdict, tuple[Hold, ...]]:
-        cluster = self.cluster
         try:
-            request = Request.of(pod, cluster)
+            return self._filter(Request.of(pod, self.cluster), offered, waive, plan)
         except RequestError as error:
-            candidates = cluster.hosts.live.copy() if offered is None else offered & cluster.hosts.live
-            return None, Verdict.failed(candidates, "Stowage", str(error)), ()
+            reason = str(error)
+        # One pod must not take the extender down, least of all from a background task.
+        except Exception as error:
+            log.exception("cannot judge pod %s", pod)
+            reason = f"judging the pod failed with {type(error).__name__}; see the extender's log"
+        live = self.cluster.hosts.live
+        return None, Verdict.failed(live.copy() if offered is None else offered & live, "Stowage", reason), ()
+
+    def _filter(
+        self, request: Request, offered: Mask | None, waive: bool, plan: bool
+    ) -> tuple[Request, Verdict, tuple[Hold, ...]]:
         groups = self._lookahead.starting(request) if plan else []
         # A host that the pod would rather avoid may be the only one where its group has room.
         verdict = self._chain.run(request, offered, waive or bool(groups))

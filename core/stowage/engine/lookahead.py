@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stowage.api import keys
 from stowage.api.claim import Hold, Slot
 from stowage.cluster import Cluster, Group, Mask, PodInfo
 from stowage.engine.chain import Chain
@@ -13,7 +14,8 @@ from stowage.engine.ranking import Ranker
 from stowage.engine.room import roomy
 from stowage.filters.base import Request, RequestError
 
-# Trial placements, after which no further first host is tried. It bounds how long one decision can take.
+# Trial placements, after which no further first host is tried. With the CRD's maximum for initialSize, it bounds
+# how long one decision can take.
 _BUDGET = 600
 # How many pending siblings beyond those needed are considered, in case some fit nowhere.
 _SPARES = 16
@@ -52,21 +54,23 @@ class Lookahead:
         siblings = {group.name: self._siblings(request, group) for group in groups}
         alike = all(_alike(request, other) for others in siblings.values() for other in others)
         untried = feasible.copy()
+        rooms = [room for each in self._chain.filters if alike and (room := each.room(request, cluster)) is not None]
         for group in groups:
-            if group.spec.policy == "affinity":
-                untried &= roomy(cluster, group, request.info, [other.info for other in siblings[group.name]])
-        self._trials = 0
+            untried &= roomy(cluster, group, request.info, [other.info for other in siblings[group.name]], rooms)
+        self._trials, outcome = 0, "has no room"
         for row in self._ranker.rank(request, untried, final=True).ordered().tolist():
+            if not untried[row]:
+                continue
             if self._trials > _BUDGET:
+                outcome = "found no room, on as many hosts as it could try,"
                 break
-            if untried[row]:
-                holds = self._attempt(request, row, groups, siblings)
-                if holds is not None:
-                    return Plan(row, holds)
-                if alike:
-                    untried &= ~self._same_outcome(request, row)
+            holds = self._attempt(request, row, groups, siblings)
+            if holds is not None:
+                return Plan(row, holds)
+            if alike:
+                untried &= ~self._same_outcome(request, row)
         return Plan(
-            None, reason=f"server group {largest.name} has no room for its initialSize of {largest.spec.initial_size}"
+            None, reason=f"server group {largest.name} {outcome} for its initialSize of {largest.spec.initial_size}"
         )
 
     def _siblings(self, request: Request, group: Group) -> list[Request]:
@@ -125,12 +129,18 @@ class Lookahead:
         return request.info.on(self._cluster.hosts.names[best])
 
     def _same_outcome(self, request: Request, row: int) -> Mask:
-        """Among like pods, the first one's host matters only by the domains that it draws the others into."""
+        """Among like pods, the first one's host matters only by the domains that it opens or closes to the others."""
         cluster = self._cluster
         columns = [
             cluster.group_domains(each.spec.topology_key) for each in request.groups if each.hard and each.together
         ]
         columns += [cluster.label_domains(term.topology_key) for term in request.info.rules.affinity]
+        apart = {each.spec.topology_key for each in request.groups if each.hard and not each.together}
+        apart |= {term.topology_key for term in request.info.rules.anti_affinity}
+        apart |= {each.topology_key for each in request.pod.spec.topology_spread_constraints}
+        # Domains that cross, such as racks and power feeds, make one choice better than another.
+        if len(apart - {keys.HOSTNAME}) > 1:
+            columns += [cluster.group_domains(key) for key in apart - {keys.HOSTNAME}]
         same = cluster.hosts.live.copy()
         for domains in columns:
             same &= domains == domains[row]

@@ -1,4 +1,4 @@
-"""Ruling out, without a trial, the domains that are plainly too small for an affinity group."""
+"""Ruling out, without a trial, the hosts from which a group plainly cannot start."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,16 +12,26 @@ from stowage.filters.builtin.fit import requested
 from stowage.filters.hosts.capacity import CPU, DISK, RAM, limit_hosts
 
 
-def roomy(cluster: Cluster, group: Group, first: PodInfo, siblings: Sequence[PodInfo]) -> Mask:
-    """False only for a host whose domain cannot hold `initialSize` pods: the first, and siblings or copies of it."""
-    others = group.spec.initial_size - 1
-    pods = [first, *siblings, *[first] * (others - len(siblings))]
-    domains, passes = cluster.group_domains(group.spec.topology_key), cluster.hosts.live.copy()
-    for free, (own, *theirs) in _budgets(cluster, pods):
+def roomy(cluster: Cluster, group: Group, first: PodInfo, siblings: Sequence[PodInfo], rooms: list[Ints]) -> Mask:
+    """False only for a host from which `initialSize` pods cannot fit: the first, and siblings or copies of it.
+
+    Each of `rooms` says at most how many of these pods each host can take.
+    """
+    size, policy = group.spec.initial_size, group.spec.policy
+    pods = [first, *siblings, *[first] * (size - 1 - len(siblings))]
+    domains, live = cluster.group_domains(group.spec.topology_key), cluster.hosts.live
+    # The hosts that the rest of the group may use, given the first one's.
+    reach = domains if policy == "affinity" else live.astype(np.int64)
+    passes, fits = live.copy(), np.full(len(live), size)
+    for free, (own, *theirs) in [*_budgets(cluster, pods), *((room, [1] * size) for room in rooms)]:
         free = np.maximum(free, 0)
         if smallest := min(own, *theirs):
-            passes &= domain_totals(free // smallest, domains) > others
-        passes &= domain_totals(free, domains) >= own + sum(sorted(theirs)[:others])
+            fits = np.minimum(fits, free // smallest)
+        passes &= domain_totals(free, reach) >= own + sum(sorted(theirs)[: size - 1])
+    if policy == "anti-affinity":
+        in_domains = np.minimum(np.bincount(domains, weights=fits)[1:], group.spec.max_per_domain)
+        passes &= in_domains.sum() >= size
+    passes &= domain_totals(fits, reach) >= size
     return passes
 
 

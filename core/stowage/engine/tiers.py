@@ -83,7 +83,8 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
         return by_key[key]
 
     for term in pod.rules.preferred:
-        weights(term.topology_key)[:] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
+        if term.topology_key in cluster.hosts.label_keys:
+            weights(term.topology_key)[:] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
     for term, tally in cluster.pods.influencing.matching(pod, cluster.namespace_labels(pod.namespace)):
         weights(term.topology_key)[list(tally)] += term.weight * np.fromiter(tally.values(), np.int64, len(tally))
     sums = total([domain_totals(values, cluster.label_domains(key))[rows] for key, values in by_key.items()])
@@ -96,7 +97,7 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
 def _soft_taints(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
     tolerations = request.pod.spec.tolerations
     counts = cluster.column(
-        ("soft taints", tolerations), lambda host: len(untolerated(host, tolerations, ("PreferNoSchedule",))), np.uint8
+        ("soft taints", tolerations), lambda host: len(untolerated(host, tolerations, ("PreferNoSchedule",))), np.int32
     )
     if not counts.any():
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import ClassVar, NamedTuple
 
 from stowage.api.claim import Claim
-from stowage.cluster import Cluster, Host, Mask
+from stowage.cluster import Cluster, Host, Ints, Mask
 from stowage.config import Config
 from stowage.filters.request import Request, RequestError
 
@@ -52,6 +52,10 @@ class Filter(ABC):
     @abstractmethod
     def checks(self, request: Request, cluster: Cluster) -> Iterable[Check]:
         """Yield a Check for each rule that applies to the pod. Raise RequestError if what it asks is malformed."""
+
+    def room(self, request: Request, cluster: Cluster) -> Ints | None:
+        """At most how many such pods each host can take, if that is known. It spares a look-ahead hopeless trials."""
+        return None
 
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
         """Add what the pod takes on a host that has passed every filter."""

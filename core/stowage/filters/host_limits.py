@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from stowage.cluster import Cluster, Host, Usage
+from stowage.cluster import Cluster, Host, Ints, Usage
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.hosts.metadata import setting, smallest
 
@@ -19,25 +19,27 @@ class _LimitFilter(Filter):
     aggregates: ClassVar[bool] = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
-        configured: int | None = getattr(self.config, self.option)
-        if configured is None and not cluster.aggregates:
-            return
-        default = _NO_LIMIT if configured is None else configured
-
-        def limit(host: Host) -> int:
-            return min(max(smallest(host, self.option, default, int), 0), _NO_LIMIT) if self.aggregates else default
-
         def detail(host: Host) -> Detail:
-            count = int(cluster.used(self.counted)[host.row])
+            count, limit = int(cluster.used(self.counted)[host.row]), self._limit(host)
             return Detail(
-                f"it has {count} {self.noun}, and {self.option} is {limit(host)}",
+                f"it has {count} {self.noun}, and {self.option} is {limit}",
                 f"raise {self.option} to {count + 1}",
                 setting(host, self.option) if self.aggregates else (),
-                (count + 1 - limit(host)) / (count + 1),
+                (count + 1 - limit) / (count + 1),
             )
 
-        limits = cluster.column((self.option, self.aggregates), limit, np.int64)
-        yield Check(cluster.used(self.counted) < limits, f"the host has reached {self.option}", detail)
+        if (room := self.room(request, cluster)) is not None:
+            yield Check(room > 0, f"the host has reached {self.option}", detail)
+
+    def room(self, request: Request, cluster: Cluster) -> Ints | None:
+        if getattr(self.config, self.option) is None and not cluster.aggregates:
+            return None
+        return cluster.column((self.option, self.aggregates), self._limit, np.int64) - cluster.used(self.counted)
+
+    def _limit(self, host: Host) -> int:
+        configured: int | None = getattr(self.config, self.option)
+        default = _NO_LIMIT if configured is None else configured
+        return min(max(smallest(host, self.option, default, int), 0), _NO_LIMIT) if self.aggregates else default
 
 
 class NumInstancesFilter(_LimitFilter):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stowage.api.claim import Claim
 from stowage.api.quantity import format_bytes, whole
-from stowage.cluster import Cluster, Host, PodInfo
+from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.hosts import books
 from stowage.filters.hosts.facts import readable_inventory
@@ -42,6 +42,16 @@ class LocalDiskFilter(Filter):
         passes = cluster.column(wanted, lambda host: found(host) == wanted.count, np.bool_, pods=True)
         yield Check(passes, "not enough free local disks of the size asked for", detail)
 
+    def room(self, request: Request, cluster: Cluster) -> Ints | None:
+        wanted = disk_request(request.extra_specs)
+        if wanted is None:
+            return None
+
+        def pods(host: Host) -> int:
+            return sum(size >= wanted.size for size in books.kept(cluster, host, _disks).free.values()) // wanted.count
+
+        return cluster.column(("room", wanted), pods, np.int64, pods=True)
+
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
         wanted = disk_request(request.extra_specs)
         return replace(claim, disks=wanted.pick(_disks(cluster, host).free)) if wanted else claim
@@ -69,9 +79,12 @@ def _disks(cluster: Cluster, host: Host) -> _Disks:
             if disks.free.pop(index, None) is not None:
                 disks.held[index] = pod
 
+    def stands(claim: Claim) -> bool:
+        return all(index < len(host.inventory.local_disks or ()) for index in claim.disks)
+
     if disks.free:
-        for pod, claim in books.claims(cluster, host):
+        for pod, claim in books.claims(cluster, host, stands):
             take(pod, claim.disks)
-        for pod, wanted in books.unclaimed(cluster, host, lambda pod, specs: disk_request(specs)):
+        for pod, wanted in books.unclaimed(cluster, host, lambda pod, specs: disk_request(specs), stands):
             take(pod, wanted.pick(disks.free))
     return disks

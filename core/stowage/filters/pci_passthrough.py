@@ -35,6 +35,11 @@ class PciPassthroughFilter(Filter):
         for resource, count in needed.items():
             yield _count_check(cluster, resource, count)
 
+    def room(self, request: Request, cluster: Cluster) -> Ints | None:
+        needed = +_devices(request.extra_specs, self.config)
+        rooms = [free_devices(cluster, resource) // count for resource, count in needed.items()]
+        return np.minimum.reduce(rooms) if rooms else None
+
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
         if PCI_ALIAS not in request.extra_specs:
             return claim

@@ -13,6 +13,9 @@ from stowage.api.resources import Flavor
 from stowage.cluster import Cluster, Group, PodInfo
 from stowage.errors import StowageError
 
+# Each term may cost a pass over the pods, during which no other pod is placed.
+_MOST_TERMS = 64
+
 
 class RequestError(StowageError):
     """The pod cannot be placed anywhere as it is written. The message becomes its Pending reason."""
@@ -50,6 +53,8 @@ class Request:
         rules = node_rules(pod.spec)
         if error := info.rules.error or rules.error:
             raise RequestError(error)
+        if len(info.rules.influence) + len(info.rules.anti_affinity) > _MOST_TERMS:
+            raise RequestError(f"the pod has more than {_MOST_TERMS} pod affinity and anti-affinity terms")
         # Nothing of Stowage's own may keep a DaemonSet's pod off its node.
         asked = {} if info.daemon else info.annotations
         flavor = cluster.flavors.get(info.flavor) if keys.FLAVOR in asked else None

@@ -7,7 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from stowage.api.claim import Claim, ClaimedVgpus
-from stowage.cluster import Cluster, Host, PodInfo
+from stowage.api.requests import MAX_AMOUNT
+from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.hosts import books
 from stowage.filters.hosts.facts import readable_inventory
@@ -34,6 +35,17 @@ class VGPUFilter(Filter):
             lambda host: _detail(wanted, _gpus(cluster, host)),
         )
 
+    def room(self, request: Request, cluster: Cluster) -> Ints | None:
+        wanted = vgpu_request(request.extra_specs)
+        if wanted is None:
+            return None
+
+        def pods(host: Host) -> int:
+            free = sum(count for kind, count in books.kept(cluster, host, _gpus).free if wanted.type in ("", kind))
+            return min(max(free, 0) // sum(wanted.counts), MAX_AMOUNT)
+
+        return cluster.column(("room", wanted), pods, np.int64, pods=True)
+
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
         wanted = vgpu_request(request.extra_specs)
         return replace(claim, vgpus=wanted.pick(_gpus(cluster, host).free) or ()) if wanted else claim
@@ -53,15 +65,17 @@ def _gpus(cluster: Cluster, host: Host) -> _Gpus:
 
     def take(pod: PodInfo, claimed: Iterable[ClaimedVgpus]) -> None:
         for each in claimed:
-            if each.gpu < len(gpus.free):
-                kind, count = gpus.free[each.gpu]
-                gpus.free[each.gpu] = kind, max(count - each.count, 0)
-                gpus.holders.append((kind, pod))
+            kind, count = gpus.free[each.gpu]
+            gpus.free[each.gpu] = kind, max(count - each.count, 0)
+            gpus.holders.append((kind, pod))
+
+    def stands(claim: Claim) -> bool:
+        return all(each.gpu < len(gpus.free) for each in claim.vgpus)
 
     if gpus.free:
-        for pod, claim in books.claims(cluster, host):
+        for pod, claim in books.claims(cluster, host, stands):
             take(pod, claim.vgpus)
-        for pod, wanted in books.unclaimed(cluster, host, lambda pod, specs: vgpu_request(specs)):
+        for pod, wanted in books.unclaimed(cluster, host, lambda pod, specs: vgpu_request(specs), stands):
             take(pod, wanted.pick(gpus.free) or _whatever_is_left(wanted, gpus))
     return gpus
 

@@ -9,6 +9,7 @@ import aiohttp
 import msgspec
 
 from stowage import __version__
+from stowage.api.decode import decode
 from stowage.api.kinds import Kind
 from stowage.api.objects import Object, Wire
 from stowage.errors import StowageError
@@ -88,14 +89,14 @@ class KubeClient:
             if error.status == 404:
                 return None
             raise
-        return msgspec.json.decode(body, type=kind.type)
+        return decode(body, kind.type)
 
     async def pages(self, path: str, params: Params | None = None, size: int = PAGE_SIZE) -> AsyncGenerator[Page, None]:
         """One consistent list. The next page is fetched while the caller works on this one."""
 
         async def fetch(token: str) -> Page:
             query = {**(params or {}), "limit": size, **({"continue": token} if token else {})}
-            return msgspec.json.decode(await self.request("GET", path, params=query, timeout=90), type=Page)
+            return decode(await self.request("GET", path, params=query, timeout=90), Page)
 
         page = await fetch("")
         while page.metadata.token:
@@ -163,7 +164,7 @@ class KubeClient:
 def _status(code: int, body: bytes) -> Status:
     status = Status(message=body[:200].decode(errors="replace").strip())
     with suppress(msgspec.DecodeError):
-        status = msgspec.json.decode(body, type=Status)
+        status = decode(body, Status)
     status.code = code
     return status
 

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from stowage.api.decode import decode
 from stowage.api.kinds import Kind
 from stowage.api.objects import Object, ObjectMeta, Wire
 from stowage.errors import StowageError
@@ -43,10 +44,6 @@ class _Versioned(Wire):
     metadata: _Version
 
 
-_decode_event = msgspec.json.Decoder(_Event).decode
-_decode_version = msgspec.json.Decoder(_Versioned).decode
-
-
 class Reflector(Generic[T]):
     def __init__(
         self,
@@ -72,7 +69,6 @@ class Reflector(Generic[T]):
         self._params = params or {}
         self._page_size = page_size
         self._watch_seconds = watch_seconds
-        self._decode = msgspec.json.Decoder(kind.type).decode
         # "namespace/name" -> (uid, resourceVersion)
         self._known: dict[str, tuple[str, str]] = {}
         self._version = ""
@@ -123,7 +119,7 @@ class Reflector(Generic[T]):
         """
         if not version and not self.kind.optional:
             body = await self._client.request("GET", self.kind.path(), params={"limit": 1})
-            version = msgspec.json.decode(body, type=Page).metadata.resource_version
+            version = decode(body, Page).metadata.resource_version
         deadline = time.monotonic() + 0.3 + len(self._known) / 5000
         while version.isdigit() and time.monotonic() < deadline:
             if self._version.isdigit() and int(self._version) >= int(version):
@@ -168,7 +164,7 @@ class Reflector(Generic[T]):
             async for lines in batches:
                 self.last_contact = time.monotonic()
                 for line in lines:
-                    self._handle(_decode_event(line))
+                    self._handle(decode(line, _Event))
                     await self._breathe()
         # An API server that is shutting down ends watches at once.
         if time.monotonic() - started < 0.1:
@@ -179,9 +175,9 @@ class Reflector(Generic[T]):
             self._version = self._take(event.object, probably_known=False)[1]
         elif event.type == "ERROR":
             self._version = ""
-            raise ApiError(f"watch of {self.kind.plural}", msgspec.json.decode(event.object, type=Status))
+            raise ApiError(f"watch of {self.kind.plural}", decode(event.object, Status))
         else:
-            meta = _decode_version(event.object).metadata
+            meta = decode(event.object, _Versioned).metadata
             if event.type == "DELETED":
                 self._forget(f"{meta.namespace}/{meta.name}")
             self._version = meta.resource_version
@@ -191,10 +187,10 @@ class Reflector(Generic[T]):
         obj: T | None = None
         meta: ObjectMeta | _Version
         try:
-            obj = None if probably_known else self._decode(raw)
+            obj = None if probably_known else decode(raw, self.kind.type)
         except msgspec.ValidationError:
             obj = None
-        meta = obj.metadata if obj else _decode_version(raw).metadata
+        meta = obj.metadata if obj else decode(raw, _Versioned).metadata
         key, version = f"{meta.namespace}/{meta.name}", (meta.uid, meta.resource_version)
         known = self._known.get(key)
         if known != version:
@@ -202,7 +198,7 @@ class Reflector(Generic[T]):
                 self._forget(key)
             self._known[key] = version
             try:
-                self._on_set(obj or self._decode(raw))
+                self._on_set(obj or decode(raw, self.kind.type))
             except (msgspec.ValidationError, StowageError) as error:
                 log.warning("ignoring %s %s: %s", self.kind.name, key.lstrip("/"), error)
             except Exception:
@@ -227,7 +223,10 @@ class Reflector(Generic[T]):
 
     def _fell_behind(self, error: BaseException) -> None:
         problem = str(error)
-        if isinstance(error, ApiError) and error.status in (404, 410):
+        if not isinstance(error, KubeError):
+            # Resuming would only meet the same event again.
+            self._version = ""
+        elif isinstance(error, ApiError) and error.status in (404, 410):
             self._version = ""
             if error.status == 404:
                 problem = f"{self.kind.plural} are not served; install the CRDs: stowage crds | kubectl apply -f -"

@@ -3,6 +3,7 @@
 import pytest
 
 from stowage.api import keys
+from stowage.config import PciAlias
 from tests.builders import Clock, aggregate, engine, feasible, flavor, group, node, place, pod
 
 
@@ -51,6 +52,31 @@ def test_the_one_host_with_enough_devices_is_found_too():
     hosts = [node(f"n{i}", memory="64Gi", allocatable={"x/gpu": 2}) for i in range(700)]
     world = engine(*hosts, node("last", allocatable={"x/gpu": 3}), group("g", "affinity", initialSize=3))
     assert place(world, pod(group="g", requests={"x/gpu": 1})) == ["last"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "specs"),
+    [
+        (lambda n: {"annotations": {keys.INVENTORY: f"vgpus: [{{type: a, count: {n}}}]"}}, "resources:VGPU: 1"),
+        (lambda n: {"annotations": {keys.INVENTORY: f"localDisks: {[1] * n}"}}, "local_disk:disk_num: 1"),
+        (lambda n: {"allocatable": {"x.io/gpu": n}}, "pci_passthrough:alias: 'gpu:1'"),
+    ],
+    ids=["vGPUs", "disks", "PCI"],
+)
+def test_the_one_host_with_enough_to_claim_is_found_too(facts, specs):
+    hosts = [*(node(f"n{i}", memory="64Gi", **facts(7)) for i in range(120)), node("last", **facts(8))]
+    world = engine(*hosts, group("g", "affinity", initialSize=8), pci_aliases={"gpu": PciAlias("x.io/gpu")})
+    assert place(world, pod(group="g", annotations={keys.EXTRA_SPECS: specs})) == ["last"]
+
+
+def test_the_first_member_leaves_both_a_rack_and_a_feed_for_the_second():
+    layout = {"a": ("1", "1", "64Gi"), "b": ("1", "2", "8Gi"), "c": ("2", "1", "8Gi")}
+    hosts = [
+        node(name, memory=memory, labels={"rack": rack, "feed": feed}) for name, (rack, feed, memory) in layout.items()
+    ]
+    feeds = group("feeds", "anti-affinity", topologyKey="feed", podSelector={"matchLabels": {keys.SERVER_GROUP: "g"}})
+    world = engine(*hosts, feeds, group("g", "anti-affinity", topologyKey="rack", initialSize=2))
+    assert set(place(world, *members(2))) == {"b", "c"}
 
 
 def test_copies_are_other_members_under_a_member_key():

@@ -35,7 +35,7 @@ def test_whole_units_round_up():
     assert whole("1500m") == 2
 
 
-@pytest.mark.parametrize("text", ["", "1K", "1 Gi", "Gi", "1GB", "1_000", "1e", "1e99999", "١", "nan", float("inf")])  # noqa: RUF001
+@pytest.mark.parametrize("text", ["", "1K", "1 Gi", "Gi", "1GB", "1_000", "1e", "١", "nan", float("inf")])  # noqa: RUF001
 def test_what_is_not_a_quantity_is_named(text):
     with pytest.raises(QuantityError, match="is not a quantity"):
         milli(text)
@@ -88,5 +88,6 @@ def test_a_resizing_pod_counts_the_most_that_it_may_hold(wanted, reason, millico
     assert effective_requests(pod(on="a", cpu=wanted, status=status))["cpu"] == millicores
 
 
-def test_an_absurd_request_cannot_overflow_a_column():
-    assert effective_requests(pod(memory="1e30"))["memory"] == MAX_AMOUNT
+@pytest.mark.parametrize("memory", ["1e30", "1e1002", "1e999999999"])
+def test_an_absurd_request_cannot_overflow_a_column(memory):
+    assert effective_requests(pod(memory=memory))["memory"] == MAX_AMOUNT

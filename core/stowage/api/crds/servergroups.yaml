@@ -138,7 +138,7 @@ spec:
                   type: integer
                   format: int32
                   minimum: 1
-                  maximum: 10000
+                  maximum: 1000
                 matchLabelKeys:
                   description: >-
                     Pod labels that split the group. The policy holds among members with equal values, so

@@ -17,15 +17,21 @@ from stowage.filters.specs.values import Specs
 T = TypeVar("T")
 
 
-def claims(cluster: Cluster, host: Host) -> Iterator[tuple[PodInfo, Claim]]:
-    return ((pod, pod.claim) for pod in cluster.pods_on(host) if pod.claim)
+# Whether a claim still describes the host, whose inventory may have changed since. If not, the pod's spec stands in.
+Stands = Callable[[Claim], bool]
 
 
-def unclaimed(cluster: Cluster, host: Host, parse: Callable[[PodInfo, Specs], T | None]) -> list[tuple[PodInfo, T]]:
+def claims(cluster: Cluster, host: Host, stands: Stands = bool) -> Iterator[tuple[PodInfo, Claim]]:
+    return ((pod, pod.claim) for pod in cluster.pods_on(host) if pod.claim and stands(pod.claim))
+
+
+def unclaimed(
+    cluster: Cluster, host: Host, parse: Callable[[PodInfo, Specs], T | None], stands: Stands = bool
+) -> list[tuple[PodInfo, T]]:
     """What the pods with no claim ask for, in a fixed order. A malformed request holds nothing."""
     found = []
     for pod in cluster.pods_on(host):
-        if pod.annotations and not pod.claim and not pod.daemon:
+        if pod.annotations and not (pod.claim and stands(pod.claim)) and not pod.daemon:
             with suppress(StowageError):
                 if wanted := parse(pod, _extra_specs(pod, cluster)):
                     found.append((pod, wanted))

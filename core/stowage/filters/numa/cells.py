@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from stowage.api import keys
 from stowage.api.annotations import string_map
+from stowage.api.claim import Claim
 from stowage.api.objects import TopologyZone
 from stowage.api.quantity import QuantityError, milli, whole
 from stowage.api.requests import MAX_AMOUNT
@@ -44,10 +45,14 @@ def cells_of(cluster: Cluster, host: Host) -> Cells:
         wish = Wish.of(pod, specs, image, cluster)
         return wish.on(host, config, len(cells)) if wish else None
 
-    claimed = [(pod, claim.cells) for pod, claim in books.claims(cluster, host) if claim.cells]
+    def stands(claim: Claim) -> bool:
+        """A pod that was placed before its host reported cells has claimed none."""
+        return bool(claim.cells) and all(each.cell < len(cells) for each in claim.cells)
+
+    claimed = [(pod, claim.cells) for pod, claim in books.claims(cluster, host, stands)]
     topology = Topology(cells, CPU.ratio(host, config), RAM.ratio(host, config))
     topology = topology.charged(cell for _, taken in claimed for cell in taken)
-    guests = books.unclaimed(cluster, host, guest_of)
+    guests = books.unclaimed(cluster, host, guest_of, stands)
     for _, guest in guests:
         topology = topology.charged(squeeze(guest, topology, pack=config.packing_host_numa_cells_allocation_strategy))
     if kubelet:

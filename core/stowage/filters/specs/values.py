@@ -36,6 +36,9 @@ def choice(key: str, text: str | None, *allowed: str) -> str | None:
 
 def cpu_set(key: str, text: str) -> frozenset[int]:
     """A list such as `0-3,^2,6`."""
+    # As in Nova, where it is the limit of every extra spec.
+    if len(text) > 255:
+        raise SpecError(key, "it is longer than 255 characters; use ranges such as 0-63")
     included: set[int] = set()
     excluded: set[int] = set()
     for rule in filter(None, text.replace(" ", "").split(",")):
