@@ -1,6 +1,7 @@
 """One burst of pods through a running scheduler: timed, checked and removed."""
 
 import itertools
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ _serial = itertools.count()
 
 @dataclass(frozen=True)
 class Burst:
-    # When each pod was bound.
+    # When each pod was bound, in seconds from the start.
     moments: list[float]
     # The nodes of each set.
     sets: list[list[str]]
@@ -31,7 +32,7 @@ class Burst:
 
     @property
     def longest_gap(self) -> float:
-        return max(later - earlier for earlier, later in itertools.pairwise(self.moments))
+        return max(later - earlier for earlier, later in itertools.pairwise([0, *self.moments]))
 
     def check_apart(self, peer: str) -> None:
         clashes = [nodes for nodes in self.sets if len(set(nodes)) < len(nodes)]
@@ -63,6 +64,7 @@ def burst(
         before = {name: cpu_seconds(component) for name, component in site.box.components.items()}
         for program in programs:
             program.resume()
+        started = time.perf_counter()
         moments = list(itertools.islice(bindings, count // 5))
         midway()
         moments += itertools.islice(bindings, count - len(moments))
@@ -71,7 +73,7 @@ def burst(
     require(sum(map(len, sets)) == count, f"{scheduler_name} did not bind all {count} {workload} pods")
     site.delete_pods(pods)
     site.clear("ReplicaSet", "ServerGroup")
-    return Burst(moments, sets, used)
+    return Burst([moment - started for moment in moments], sets, used)
 
 
 def _sets(pods: list[Object]) -> list[list[str]]:

@@ -1,9 +1,11 @@
 """Bursts under adverse conditions, and memory through many pod lifetimes."""
 
 import itertools
+import math
 import os
 import signal
 import sys
+from collections import defaultdict
 from contextlib import closing
 
 from bench import objects
@@ -14,7 +16,7 @@ from bench.probe import readings
 from bench.processes import memory_mib, seconds_to_ready, wait_until
 from bench.run import Run
 from bench.samples import Samples, require
-from bench.site import IMPORT_PATH, Site
+from bench.site import IMPORT_PATH, Site, metric_samples
 from bench.throughput import Setup, configuration
 from stowage.api import keys
 from stowage_cli.sandbox import Component
@@ -36,6 +38,15 @@ def _start_probe(site: Site) -> tuple[Component, int]:
     return extender, extender.log_file.stat().st_size
 
 
+def _longest_call(site: Site, extender: Component) -> float:
+    """The bound of the highest bucket that a call of any verb fell in."""
+    calls: defaultdict[float, float] = defaultdict(float)
+    text = site.box.fetch(f"{extender.health_url}/metrics")
+    for labels, count in metric_samples(text, "stowage_verb_duration_seconds_bucket"):
+        calls[float(labels["le"])] += count
+    return min(bound for bound, count in calls.items() if count == calls[math.inf])
+
+
 def measure(run: Run) -> Samples:
     scale, site, samples = run.scale, run.site(run.scale.pods), Samples()
     extender, offset = _start_probe(site)
@@ -47,7 +58,7 @@ def measure(run: Run) -> Samples:
 
     def record(name: str, result: Burst) -> None:
         result.check_apart(name)
-        samples.add(f"{name}/pods/s", result.rate)
+        samples.add(f"{name}/burst s", result.moments[-1])
         samples.add(f"{name}/longest gap ms", 1000 * result.longest_gap)
 
     def expire_watch() -> None:
@@ -62,7 +73,7 @@ def measure(run: Run) -> Samples:
 
         with run.profiling(extender, "re-list"):
             record("re-list", burst(site, programs, _SETUP.name, "anti-affinity", count, expire_watch))
-        wait_until(lambda: len(lists()) == len(samples["re-list/pods/s"]), "the extender to list again")
+        wait_until(lambda: len(lists()) == len(samples["re-list/burst s"]), "the extender to list again")
         samples.add("re-list/list s", lists()[-1])
 
         site.create(waiting)
@@ -71,6 +82,7 @@ def measure(run: Run) -> Samples:
             record("waiting pods", burst(site, programs, _SETUP.name, "anti-affinity", count))
         site.delete_pods(waiting)
     samples.add("longest collection ms", 1000 * max(readings(extender, "gc", offset), default=0))
+    samples.add("longest call at most ms", 1000 * _longest_call(site, extender))
     site.box.remove("extender", "scheduler")
     return samples
 

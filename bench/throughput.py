@@ -27,7 +27,7 @@ class Setup(NamedTuple):
     pace: int
 
 
-STOCK = (Setup("all", "", 100, 1), Setup("sample", "", 0, 2))
+STOCK = (Setup("all", "", 100, 1), Setup("sample", "", 0, 1))
 EXTENDED = (
     Setup("compatible", "compatible", 100, 1),
     Setup("fast", "fast", 100, 2),
