@@ -6,6 +6,7 @@ Event handlers are the only kind used. The others would leave annotations or fin
 import asyncio
 import itertools
 import logging
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -86,6 +87,8 @@ async def follow(client: KubeClient, kind: Kind[Object], reporter: Reporter, on_
 
     Each kind has a kopf of its own because one that fails leaves its other watches running.
     """
+    # kopf parses whole objects, and the API server lets a tenant nest managedFields 10,000 deep.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12_000))
     while True:
         if await _is_discoverable(client, kind):
             tasks = await kopf.spawn_tasks(

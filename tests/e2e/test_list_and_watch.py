@@ -1,7 +1,6 @@
 """The Reflector against the real API server, through a proxy that can fail."""
 
 import asyncio
-import json
 import threading
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from stowage.api import kinds
 from stowage.errors import StowageError
 from stowage.kube import Reflector, connect
 from tests.e2e.harness import node, wait_for, wait_until_equal
+from tests.e2e.harness.nesting import nested_deeply
 from tests.e2e.harness.proxy import Proxy
 
 
@@ -88,18 +88,12 @@ def test_a_bad_object_stops_no_other(cluster, follower):
 
 
 def test_a_deeply_nested_object_stops_neither_a_watch_nor_a_list(cluster, follower):
-    entry = {"manager": "odd", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": "@"}
-    patch = json.dumps({"metadata": {"managedFields": [entry]}}).replace('"@"', '{"f:a":' * 1500 + "{}" + "}" * 1500)
-    try:
-        assert cluster.kubectl("patch", "node", "a", "--type=merge", "-p", patch).returncode == 0
-        assert cluster.kubectl("get", "--raw=/api/v1/nodes/a").stdout.count('"f:a"') == 1500
+    with nested_deeply(cluster, "/api/v1/nodes/a", "node"):
         cluster.create(node("after"))
         wait_for(lambda: "after" in follower.seen, "the next node")
         assert follower.reflector.lists == 1
         follower.catch_up("9" * 18)
         assert follower.reflector.lists == 2
-    finally:
-        cluster.kubectl("delete", "node", "a")
 
 
 def test_a_dropped_connection_resumes_without_a_list(cluster, proxy, follower):

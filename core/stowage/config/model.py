@@ -64,7 +64,8 @@ class Config:
     max_attempts: int = 3
     hold_seconds: float = 120.0
     max_held_per_namespace: int = 100
-    volume_timeout_seconds: float = 600.0
+    # Past kube-scheduler's own 600 s, so that it retries the pod before a rival can take the room.
+    volume_timeout_seconds: float = 630.0
 
     @property
     def filter_chain(self) -> tuple[str, ...]:

@@ -72,7 +72,7 @@ def _sizes(host: Host) -> list[int]:
 
 
 def _disks(cluster: Cluster, host: Host) -> _Disks:
-    disks = _Disks(dict(enumerate(_sizes(host))), {})
+    disks = _Disks({index: size for index, size in enumerate(_sizes(host)) if size > 0}, {})
 
     def take(pod: PodInfo, indexes: tuple[int, ...]) -> None:
         for index in indexes:

@@ -4,6 +4,7 @@ import json
 
 from stowage.api.crds import crd_documents
 from tests.e2e.harness import aggregate, group, node, pod, stays, wait_for, wait_until_equal
+from tests.e2e.harness.nesting import nested_deeply
 from tests.e2e.harness.proxy import Proxy
 from tests.e2e.reconcile.support import (
     History,
@@ -209,3 +210,11 @@ def test_it_waits_for_its_crds_and_survives_their_removal(cluster):
     wait_ready(cluster, "b")
     assert status(cluster, "HostAggregate", "b")["hostCount"] == 1
     wait_until_equal(lambda: labels(cluster, "n1"), member("b"))
+
+
+def test_a_deeply_nested_group_stops_no_other_groups_status(cluster):
+    cluster.create(group("odd", "affinity"), group("plain", "affinity"))
+    path = "/apis/stowage.dev/v1alpha1/namespaces/default/servergroups/odd"
+    with nested_deeply(cluster, path, "servergroup", "stowage.dev/v1alpha1"):
+        cluster.sandbox.start_operator()
+        wait_for(lambda: status(cluster, "ServerGroup", "plain"), "the other group's status")

@@ -74,6 +74,11 @@ def test_a_claim_that_the_inventory_no_longer_has_still_counts(before, after, sp
     assert place(world, asking(specs)) == [None]
 
 
+def test_a_disk_of_size_0_is_retired():
+    world = engine(node("a", annotations={keys.INVENTORY: "localDisks: [0, 1Ti]"}))
+    assert place(world, *(asking("local_disk:disk_num: 1") for _ in range(2))) == ["a", None]
+
+
 def test_a_pod_placed_before_its_host_reported_cells_counts_in_them():
     world = engine(node("a"), flavor("four", vcpus=4))
     assert place(world, pod(annotations={keys.FLAVOR: "four"})) == ["a"]
