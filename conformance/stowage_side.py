@@ -8,12 +8,12 @@ import numpy as np
 from conformance.cases import NUMA, PCI_ALIASES
 from stowage.api import keys
 from stowage.api.claim import FORMAT_VERSION, Claim
+from stowage.api.keys import BUILD_NEAR_HOST_IP, CIDR
 from stowage.api.objects import NodeAddress
 from stowage.cluster import Cluster
 from stowage.config import Config, PciAlias
 from stowage.engine import Engine
 from stowage.filters.base import Request, RequestError
-from stowage.filters.cidr_affinity import BUILD_NEAR_HOST_IP, CIDR
 from stowage.filters.registry import FILTERS
 from stowage.weighers.registry import WEIGHERS
 from tests import builders

@@ -1,6 +1,7 @@
 """The entry point. Subcommands are imported only when run, which keeps `--help` instant."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -42,6 +43,9 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A pipe on Windows is not UTF-8.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except StowageError as error:

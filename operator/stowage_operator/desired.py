@@ -1,5 +1,6 @@
 """The labels and taints that a node should have: a pure function of its aggregates, its groups and its other owners."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,6 +10,9 @@ from stowage.api.objects import Taint
 from stowage.api.selectors import is_label_key, is_label_value
 from stowage.cluster.aggregates import Aggregate
 from stowage_operator.ownership import Marks, as_taint
+
+_GROUP_LABELS = 1024
+_GROUP_LABELS_A_NAMESPACE = 256
 
 
 class Conflict(NamedTuple):
@@ -31,8 +35,20 @@ def desired(node: Marks, aggregates: Sequence[Aggregate], group_labels: Iterable
     """`aggregates` are the node's, oldest first."""
     conflicts: list[Conflict] = []
     labels = _labels(node, aggregates, conflicts)
-    labels.update((key, "true") for key in group_labels if not node.is_foreign(key))
+    labels.update((key, "true") for key in _within_limits(node, group_labels))
     return Desired(labels, _taints(node, aggregates, conflicts), tuple(conflicts))
+
+
+def _within_limits(node: Marks, group_labels: Iterable[str]) -> list[str]:
+    """Tenants make groups at will, and must not grow a Node until it cannot be written. Those it has come first."""
+    counts: Counter[str] = Counter()
+    kept = []
+    for key in sorted(group_labels, key=lambda key: (key not in node.applied, key)):
+        namespace = key.partition(".")[0]
+        counts[namespace] += 1
+        if counts[namespace] <= _GROUP_LABELS_A_NAMESPACE and not node.is_foreign(key):
+            kept.append(key)
+    return kept[:_GROUP_LABELS]
 
 
 def _labels(node: Marks, aggregates: Sequence[Aggregate], conflicts: list[Conflict]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import asyncio
 import itertools
 import logging
 import sys
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -66,9 +67,25 @@ def _session(client: KubeClient) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(connector=connector, proxy=credentials.proxy, middlewares=[authenticate])
 
 
+class _NoHistory(kopf.DiffBaseStorage):
+    """kopf would otherwise parse an annotation that any tenant can write."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoHistory()
+    # kopf removes a finalizer of its own name, so that must be a name which no object has.
+    settings.persistence.finalizer = f"{keys.PREFIX}{uuid.uuid4()}"
     # Scanning would need the right to watch every CRD and namespace.
     settings.scanning.disabled = True
     settings.process.ultimate_exiting_timeout = None

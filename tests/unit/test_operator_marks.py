@@ -122,3 +122,9 @@ def test_a_mark_that_was_wanted_again_gets_a_new_grace():
     grace.held("n1", [A], now=10, aggregates_read_at=0)
     grace.held("n1", [], now=11, aggregates_read_at=0)
     assert A in grace.held("n1", [A], now=20, aggregates_read_at=20)
+
+
+def test_one_namespace_cannot_fill_a_node_with_group_labels():
+    many = [keys.group_label("greedy", f"g{n:04}") for n in range(2000)]
+    labels = desired(node(ours={many[-1]: "true"}), [], [*many, keys.group_label("modest", "g")]).labels
+    assert set(labels) == {many[-1], *many[:255], keys.group_label("modest", "g")}

@@ -21,7 +21,7 @@ from stowage_cli.inputs.defaults import Admission, registered_node
 from stowage_cli.inputs.document import Document, InputError, Location, dig, format_path
 from stowage_cli.inputs.manifest_types import RawNode, RawPod, Workload
 from stowage_cli.inputs.problems import Problem, repeated_keys
-from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_manifests
+from stowage_cli.inputs.reader import HOME_NAMESPACE, ConfigText, Stray, no_garbage_collection, read_manifests
 from stowage_cli.inputs.sources import find_sources
 from stowage_cli.inputs.workloads import Controllers, uid_for
 
@@ -36,6 +36,8 @@ class Manifests:
     objects: list[Object] = field(default_factory=list)
     # The pods of the files that have no node yet, in the order of the files.
     pending: list[Pod] = field(default_factory=list)
+    # For each hand-written workload that has placed pods: one of them as its template would make it.
+    replacements: dict[Key, Pod] = field(default_factory=dict)
     # Warnings, safe to print.
     notes: list[str] = field(default_factory=list)
     configs: list[ConfigText] = field(default_factory=list)
@@ -49,11 +51,21 @@ class Manifests:
         """`config_file`, else a configuration file among the input, else a dump's installed configuration."""
         if config_file is not None:
             return load_config(config_file)
-        found = [each for each in self.configs if each.location.line is None] or self.configs
+        found = [each for each in self.configs if each.location.line is None]
+        found = found or [each for each in self.configs if each.namespace == HOME_NAMESPACE] or self.configs
         if len({each.text for each in found}) > 1:
             places = ", ".join(printable(str(each.location)) for each in found[:_MOST_MESSAGES])
             raise StowageError(f"the input holds several configurations ({places}). Choose one with --config.")
+        if found and found[0].namespace not in ("", HOME_NAMESPACE):
+            self.notes.append(foreign_config_note(found[0].namespace))
         return parse_config(found[0].text, str(found[0].location)) if found else None
+
+
+def foreign_config_note(namespace: str) -> str:
+    """Anyone can put Stowage's labels on a ConfigMap of their own."""
+    return printable(
+        f"the configuration is from namespace {namespace}. If Stowage is not installed there, use --config."
+    )
 
 
 def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", live: Iterable[Object] = ()) -> Manifests:
@@ -98,15 +110,14 @@ class _Loader:
             self._result.configs.append(found)
         elif isinstance(found, Stray):
             self.notes.append(f"{found.location}: skipped text that is no Kubernetes object")
-        elif not is_known(found):
-            if problem := misnamed(found):
-                self.errors.append(_describe(found, problem))
-        elif is_decoded(found.kind):
+        elif not is_known(found) and (problem := misnamed(found)):
+            self.errors.append(_describe(found, problem))
+        elif is_known(found) and is_decoded(found.kind):
             decoded, problems = decode(found)
             (self.errors if decoded is None else self.notes).extend(_describe(found, each) for each in problems)
             if decoded is not None:
                 self._store(decoded, found)
-        elif not found.stored:
+        elif not found.stored and (is_known(found) or dig(found.body, "spec", "template", "spec", "containers")):
             self.notes.append(f"{found.location}: the pods of {found.title} are not simulated")
 
     def finish(self) -> Manifests:
@@ -158,10 +169,18 @@ class _Loader:
         admission = Admission(self._objects.values())
         controllers = Controllers(each for each in self._objects.values() if isinstance(each, Pod))
         room = limits.WORKLOAD_PODS
-        for key, location in list(self._result.locations.items()):
-            found = self._objects[key]
+        written = [(key, self._objects[key], location) for key, location in self._result.locations.items()]
+        replaced: set[int] = set()
+        for key, found, _ in written:
+            if isinstance(found, Workload) and not found.metadata.resource_version:
+                for pod in controllers.disown_unplaced(found):
+                    replaced.add(id(self._objects.pop(_key(pod), None)))
+                if new := controllers.replacement(found):
+                    spec = admission.admit(new.spec, new.metadata.namespace, new.metadata.labels)
+                    self._result.replacements[key] = Pod(new.metadata, spec)
+        for key, found, location in written:
             pods: Iterable[Pod] = ()
-            if isinstance(found, Pod):
+            if isinstance(found, Pod) and id(found) not in replaced:
                 pods = [found]
             elif isinstance(found, Workload) and not self._is_managed(found):
                 wanted, running = controllers.wanted(found), len(controllers.running(found))

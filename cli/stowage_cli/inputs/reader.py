@@ -20,12 +20,16 @@ _CONFIG_BYTES = 2**21
 _INI_LINE = re.compile(r"\[[A-Za-z_][\w:.-]*\]\s*$|[A-Za-z_]\w*\s*=")
 _CONFIG_LABELS = {"app.kubernetes.io/name": "stowage", "app.kubernetes.io/component": "config"}
 
+HOME_NAMESPACE = "stowage-system"
+
 
 class ConfigText(NamedTuple):
     """Stowage's configuration: a file, or the installed ConfigMap's value, which starts after `location.line`."""
 
     location: Location
     text: str
+    # The ConfigMap's.
+    namespace: str = ""
 
 
 class Stray(NamedTuple):
@@ -130,7 +134,9 @@ def _installed_config(document: Document) -> Iterator[ConfigText]:
     text = dig(document.body, "data", "config.yaml")
     labelled = all(dig(document.body, "metadata", "labels", key) == value for key, value in _CONFIG_LABELS.items())
     if labelled and isinstance(text, str):
-        yield ConfigText(document.locate(("data", "config.yaml")), text)
+        yield ConfigText(
+            document.locate(("data", "config.yaml")), text, str(dig(document.body, "metadata", "namespace") or "")
+        )
 
 
 def _describe(body: Any) -> str:

@@ -100,6 +100,24 @@ class Controllers:
                 pod.spec = replace(template.spec)
             yield pod
 
+    def replacement(self, workload: Workload) -> RawPod | None:
+        """The newest of its placed pods as the template would make it, with no node yet."""
+        placed = [pod for pod in self.running(workload) if pod.spec.node_name]
+        if not placed:
+            return None
+        old, template = max(placed, key=lambda pod: pod.metadata.created).metadata, workload.spec.template
+        labels = {key: old.labels[key] for key in CONTROLLER_LABELS.get(workload.kind, ()) if key in old.labels}
+        meta = replace(old, labels=template.metadata.labels | labels, annotations=template.metadata.annotations)
+        return RawPod(replace(meta, resource_version=""), template.spec)
+
+    def disown_unplaced(self, workload: Workload) -> list[Pod]:
+        """Forget the pods that still wait for a node, so that `create` makes them again from the template."""
+        owned = self._pods_of(workload)
+        waiting = [pod for pod in owned if not pod.spec.node_name and not pod.finished]
+        owned[:] = [pod for pod in owned if pod.spec.node_name or pod.finished]
+        self._names -= {(pod.metadata.namespace, pod.metadata.name) for pod in waiting}
+        return waiting
+
     def _stateful_pods(self, workload: Workload, meta: ObjectMeta, wanted: int, running: set[str]) -> Iterator[RawPod]:
         spec = workload.spec.template.spec
         claims = [claim.metadata.name for claim in workload.spec.volume_claim_templates]

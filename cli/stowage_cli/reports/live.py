@@ -15,8 +15,9 @@ from stowage.config import Config, parse_config
 from stowage.errors import StowageError
 from stowage.kube import ApiError, KubeClient, connect, snapshot
 from stowage_cli.inputs.manifest_types import LimitRange, PriorityClass, RuntimeClass
+from stowage_cli.inputs.manifests import foreign_config_note
+from stowage_cli.inputs.reader import HOME_NAMESPACE
 
-_HOME = "stowage-system"
 _CONFIG_LABELS = "app.kubernetes.io/name=stowage,app.kubernetes.io/component=config"
 _CONFIG_KEY = "config.yaml"
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -52,6 +53,8 @@ class Live:
             places = ", ".join(map(str, self.config_maps[:5]))
             raise StowageError(f"the cluster holds several configurations ({places}). Name a file with --config.")
         if self.config_maps:
+            if (namespace := self.config_maps[0].metadata.namespace) != HOME_NAMESPACE:
+                self.notes.append(foreign_config_note(namespace))
             return parse_config(self.config_maps[0].data[_CONFIG_KEY], str(self.config_maps[0]))
         cause = "you may not list Stowage's ConfigMap" if self.config_forbidden else "Stowage's ConfigMap was not found"
         self.notes.append(f"{cause}, so the default configuration is assumed. Name the real one with --config.")
@@ -88,7 +91,7 @@ async def read_live(kubeconfig: str | None, context: str | None, *, admission: b
 
 async def _find_config(client: KubeClient, live: Live) -> None:
     # The usual namespace comes first, so that a look-alike in a tenant's cannot take its place.
-    for namespace in (_HOME, ""):
+    for namespace in (HOME_NAMESPACE, ""):
         try:
             async for page in client.pages(_CONFIG_MAP.path(namespace), {"labelSelector": _CONFIG_LABELS}):
                 found = (decode(raw, ConfigMap) for raw in page.items or ())

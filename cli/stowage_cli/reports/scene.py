@@ -17,6 +17,7 @@ from stowage.errors import StowageError
 from stowage.filters.builtin import unmodelled
 from stowage_cli.inputs import load
 from stowage_cli.inputs.reader import no_garbage_collection
+from stowage_cli.reports.marks import mark_nodes
 from stowage_cli.reports.page import counted
 
 
@@ -29,6 +30,8 @@ class Scene:
     aggregates: dict[str, HostAggregate] = field(default_factory=dict)
     # The files' pods that have no node, in the order of the files.
     unplaced: list[Pod] = field(default_factory=list)
+    # By the kind, namespace and name of a workload that runs already: a pod of its template in the files.
+    replacements: dict[tuple[str, str, str], Pod] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # For objects that name none.
     namespace: str = "default"
@@ -96,6 +99,9 @@ def load_scene(
             namespace = namespace or context_namespace(kubeconfig, context)
         manifests = load(files, namespace or "default", read.objects if read else ())
         scene = Scene.of(manifests.objects, manifests.config(config_file) or (read.config() if read else Config()))
+        if files:
+            mark_nodes(scene.cluster)
+    scene.replacements = manifests.replacements
     scene.unplaced, scene.namespace = manifests.pending, namespace or "default"
     scene.notes += manifests.notes + (read.notes if read else [])
     if not read and not scene.cluster.nodes:

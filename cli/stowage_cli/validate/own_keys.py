@@ -1,7 +1,6 @@
 """Stowage's labels and annotations: misspelled, of the wrong sort, on the wrong object, or malformed."""
 
 from stowage.api import annotations, keys
-from stowage.filters.cidr_affinity import BUILD_NEAR_HOST_IP, CIDR
 from stowage_cli.inputs.catalog import KINDS
 from stowage_cli.inputs.document import Document, format_path
 from stowage_cli.inputs.problems import Field, nearest
@@ -15,7 +14,7 @@ _NAME_LISTS = (keys.SAME_HOST, keys.DIFFERENT_HOST, keys.IGNORE_HOSTS)
 REQUEST_KEYS = {
     keys.SERVER_GROUP: "labels",
     **dict.fromkeys((keys.FLAVOR, keys.AVAILABILITY_ZONE, keys.AGGREGATE, *_MAPS, *_NAME_LISTS), "annotations"),
-    **dict.fromkeys((BUILD_NEAR_HOST_IP, CIDR), "annotations"),
+    **dict.fromkeys((keys.BUILD_NEAR_HOST_IP, keys.CIDR), "annotations"),
 }
 _POD_KEYS = {**REQUEST_KEYS, keys.CLAIM: "annotations", keys.WOKEN: "annotations"}
 _NODE_KEYS = {
@@ -31,6 +30,9 @@ def check_own_keys(document: Document) -> Problems:
         pod = root.at(*pod_path)
         yield from _placement_of_keys(pod.at("metadata"), _POD_KEYS, "pod")
         yield from _pod_annotations(pod.at("metadata", "annotations"))
+        if (claim := pod.at("metadata", "annotations", keys.CLAIM)).given and not document.stored:
+            message = "only Stowage may write this annotation, and its admission policy refuses anyone else's"
+            yield claim.error("misplaced-key", message, "Remove it.")
         yield from _node_label_references(pod.at("spec"))
         if pod_path:
             yield from _left_on_the_workload(root.at("metadata"), pod.at("metadata"))

@@ -9,6 +9,7 @@ from stowage.api.affinity import node_rules, pod_rules
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster, Group
 from stowage.filters.builtin.taints import untolerated
+from stowage.filters.dedicated_cloud import barring, confining, isolating
 from stowage_cli.inputs.problems import Field
 from stowage_cli.inputs.workloads import TEMPLATE_HASH
 from stowage_cli.validate.affinity import REQUIRED
@@ -84,7 +85,8 @@ def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> Iterator[str]:
         pod.metadata.annotations.get(key, "").strip() for key in (keys.AVAILABILITY_ZONE, keys.AGGREGATE)
     )
     affinity = node_rules(pod.spec)
-    seen = set()
+    namespace, seen = pod.metadata.namespace, set()
+    homes = confining(cluster.aggregates.values(), namespace, cluster.config)
     for host in cluster.hosts:
         domain = (host.labels.get(rule.topology_key) if rule.native else None) or host.domain(rule.topology_key)
         if (
@@ -95,6 +97,8 @@ def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> Iterator[str]:
             and affinity.admit(host.name, host.labels)
             and zone in ("", host.zone)
             and (not aggregate or host.name in cluster.members(aggregate))
+            and not (barring(host, namespace) or isolating(host, aggregate))
+            and (not homes or any(each.name in homes for each in host.aggregates))
         ):
             seen.add(domain)
             yield domain

@@ -6,13 +6,11 @@ from ipaddress import ip_address, ip_network
 
 import numpy as np
 
+from stowage.api import keys
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.hosts.facts import addresses
 from stowage.filters.specs.values import SpecError, shown
-
-BUILD_NEAR_HOST_IP = "stowage.dev/build-near-host-ip"
-CIDR = "stowage.dev/cidr"
 
 
 class SimpleCIDRAffinityFilter(Filter):
@@ -20,14 +18,14 @@ class SimpleCIDRAffinityFilter(Filter):
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         asked = request.info.annotations
-        if BUILD_NEAR_HOST_IP not in asked:
+        if keys.BUILD_NEAR_HOST_IP not in asked:
             return
-        text = f"{asked[BUILD_NEAR_HOST_IP].strip()}/{asked.get(CIDR, '24').strip().removeprefix('/')}"
+        text = f"{asked[keys.BUILD_NEAR_HOST_IP].strip()}/{asked.get(keys.CIDR, '24').strip().removeprefix('/')}"
         try:
             network = ip_network(text, strict=False)
         except ValueError:
-            problem = f"with {CIDR} it gives {shown(text)!r}, not a subnet such as 10.0.1.5/24"
-            raise SpecError(f"annotation {BUILD_NEAR_HOST_IP}", problem) from None
+            problem = f"with {keys.CIDR} it gives {shown(text)!r}, not a subnet such as 10.0.1.5/24"
+            raise SpecError(f"annotation {keys.BUILD_NEAR_HOST_IP}", problem) from None
 
         def inside(host: Host) -> bool:
             for address in addresses(host):
@@ -39,5 +37,5 @@ class SimpleCIDRAffinityFilter(Filter):
         yield Check(
             cluster.column(("subnet", network), inside, np.bool_),
             f"the host is not in subnet {network}",
-            lambda host: Detail(f"its address is {', '.join(addresses(host)) or 'unknown'}", f"widen {CIDR}"),
+            lambda host: Detail(f"its address is {', '.join(addresses(host)) or 'unknown'}", f"widen {keys.CIDR}"),
         )

@@ -218,3 +218,13 @@ def test_a_deeply_nested_group_stops_no_other_groups_status(cluster):
     with nested_deeply(cluster, path, "servergroup", "stowage.dev/v1alpha1"):
         cluster.sandbox.start_operator()
         wait_for(lambda: status(cluster, "ServerGroup", "plain"), "the other group's status")
+
+
+def test_kopfs_own_marks_on_a_group_are_left_alone(cluster):
+    marked = group("marked", "affinity")
+    marked["metadata"]["finalizers"] = ["kopf.zalando.org/KopfFinalizerMarker"]
+    marked["metadata"]["annotations"] = {"kopf.zalando.org/last-handled-configuration": "x"}
+    cluster.create(marked)
+    cluster.sandbox.start_operator()
+    wait_for(lambda: status(cluster, "ServerGroup", "marked"), "its status")
+    assert cluster.api.get("ServerGroup", "marked")["metadata"]["finalizers"] == marked["metadata"]["finalizers"]

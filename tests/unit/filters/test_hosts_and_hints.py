@@ -1,9 +1,9 @@
 import pytest
 
 from stowage.api import keys
+from stowage.api.keys import BUILD_NEAR_HOST_IP, CIDR
 from stowage.api.objects import NodeAddress, NodeCondition
 from stowage.config.names import DEFAULT_FILTERS, OPTIONAL_FILTERS, WEIGHERS
-from stowage.filters.cidr_affinity import BUILD_NEAR_HOST_IP, CIDR
 from stowage.filters.registry import FILTERS
 from stowage.weighers import registry
 from tests.builders import aggregate, engine, feasible, flavor, node, place, pod

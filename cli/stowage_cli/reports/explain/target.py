@@ -19,7 +19,8 @@ _KINDS = {name: kind for kind, short in _SHORT_NAMES.items() for name in (short,
 
 
 def find_pod(scene: Scene, wanted: str, anywhere: bool) -> Pod:
-    """`wanted` is NAME, NAMESPACE/NAME or KIND/NAME. A workload stands for its last pod that has no node.
+    """`wanted` is NAME, NAMESPACE/NAME or KIND/NAME. A workload stands for its last pod that has no node, or
+    else for one that its template in the files would put in the place of a running one.
 
     With `anywhere`, a name that is not in the scene's namespace may be in any one other.
     """
@@ -36,7 +37,10 @@ def find_pod(scene: Scene, wanted: str, anywhere: bool) -> Pod:
         namespace = namespaces[0]
     for pods in found:
         if here := [pod for pod in pods if pod.metadata.namespace == namespace]:
-            return max(reversed(here), key=lambda pod: (not pod.finished, not pod.spec.node_name))
+            last = max(reversed(here), key=lambda pod: (not pod.finished, not pod.spec.node_name))
+            if pods is owned and last.spec.node_name:
+                return scene.replacements.get((workload_of(last)[0], namespace, name), last)
+            return last
     if namespaces:
         hint = f"There is one in {few(namespaces)}: name the namespace with -n."
     elif close := get_close_matches(
