@@ -24,6 +24,7 @@ from stowage_cli.sandbox import find_binaries
 SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "engine": in_process.measure,
     "cli": cli.measure,
+    "small": throughput.measure_small,
     "empty": throughput.measure_empty,
     "latency": latency.measure,
     "throughput": throughput.measure,

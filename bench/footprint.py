@@ -16,8 +16,8 @@ def _check_cache(site: Site, scheduler: Component) -> None:
         names = ("scheduler_cache_size", "scheduler_scheduler_cache_size")
         return max(site.metric(scheduler, name, type="pods") for name in names)
 
-    wait_until(cached, "the scheduler to report its cache")
-    require(cached() == site.pods, f"the scheduler was ready with {cached():g} of {site.pods} pods")
+    # It is updated once a second.
+    wait_until(lambda: cached() == site.pods, "the scheduler to report every pod")
 
 
 def measure(run: Run) -> Samples:

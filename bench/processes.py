@@ -35,7 +35,7 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.05)
 
 
-def wait_quiet(components: Iterable[Component], longest: float = 10) -> None:
+def wait_quiet(components: Iterable[Component], longest: float) -> None:
     """Until they have finished with what came before. One that is never quiet is measured as it is."""
     running = [component for component in components if component.running]
     deadline, used = time.monotonic() + longest, sum(map(cpu_seconds, running))

@@ -26,7 +26,7 @@ class Run:
     def site(self, pods: int) -> Site:
         """The one control plane, started when first needed, with that many running pods."""
         if self._site is None:
-            self._site = Site(self.stack.enter_context(Sandbox()), self.scale.nodes)
+            self._site = Site(self.stack.enter_context(Sandbox()), self.scale.nodes, self.scale.quiet_seconds)
         self._site.grow(pods)
         return self._site
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True)
 class Scale:
     nodes: int
+    few_nodes: int
     pods: int
     most_pods: int
     rounds: int
@@ -22,10 +23,13 @@ class Scale:
     churn: int
     # How long a program must write nothing to count as idle.
     idle_seconds: float
+    # The longest wait for the machine to go quiet before a measurement.
+    quiet_seconds: float
 
 
 FULL = Scale(
     nodes=5000,
+    few_nodes=100,
     pods=50_000,
     most_pods=150_000,
     rounds=3,
@@ -38,9 +42,11 @@ FULL = Scale(
     waiting=500,
     churn=100_000,
     idle_seconds=5,
+    quiet_seconds=10,
 )
 QUICK = Scale(
     nodes=60,
+    few_nodes=10,
     pods=200,
     most_pods=400,
     rounds=1,
@@ -53,4 +59,5 @@ QUICK = Scale(
     waiting=5,
     churn=200,
     idle_seconds=0.3,
+    quiet_seconds=0,
 )

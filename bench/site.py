@@ -25,12 +25,13 @@ _BULK = 5000
 
 
 class Site:
-    def __init__(self, box: Sandbox, nodes: int) -> None:
+    def __init__(self, box: Sandbox, nodes: int, quiet_seconds: float) -> None:
         self.box = box
         self.api = box.api
         self.nodes = nodes
         self.node_names = [objects.node_name(number) for number in range(nodes)]
         self.pods = 0
+        self._quiet_seconds = quiet_seconds
         box.start_etcd()
         box.start_apiserver(flags=["--delete-collection-workers=8"])
         box.install_crds(crd_documents())
@@ -78,7 +79,7 @@ class Site:
             self.api.delete_all(kind)
 
     def wait_quiet(self) -> None:
-        wait_quiet(self.box.components.values())
+        wait_quiet(self.box.components.values(), self._quiet_seconds)
 
     def start_idle_extender(self) -> Component:
         port = free_port()

@@ -22,11 +22,11 @@ class Target:
     at_most: float | None = None
 
     def values(self, figures: Figures) -> list[float]:
-        """Empty if its section did not run."""
+        """Empty if it was not measured."""
         ours = figures.get(self.measure, [])
-        if not self.beside:
+        if not (ours and self.beside):
             return ours
-        return [a / b for a, b in zip(ours, figures[self.beside], strict=True)] if self.beside in figures else []
+        return [a / b for a, b in zip(ours, figures[self.beside], strict=True)]
 
     def met(self, values: list[float]) -> bool:
         """A ratio is judged by its median, and a plain limit by its worst round."""

@@ -11,7 +11,7 @@ from bench.processes import memory_mib, seconds_to_ready
 from bench.run import Run
 from bench.samples import Samples
 from bench.site import Site
-from stowage_cli.sandbox import Component
+from stowage_cli.sandbox import Component, Sandbox
 from stowage_cli.scheduler_config import scheduler_config
 
 
@@ -33,7 +33,8 @@ EXTENDED = (
     Setup("fast", "fast", 100, 2),
     Setup("fast-sample", "fast", 10, 6),
 )
-PEERS = {"stock": STOCK, "stowage": EXTENDED, "idle": EXTENDED}
+Peers = dict[str, tuple[Setup, ...]]
+_FEW_WORKLOADS = ("plain", "anti-affinity")
 
 
 def configuration(setups: Iterable[Setup], extender: Component | None) -> Object:
@@ -48,28 +49,28 @@ def configuration(setups: Iterable[Setup], extender: Component | None) -> Object
     return ours | {"profiles": profiles, "leaderElection": {"leaderElect": False}}
 
 
-def _start(site: Site, peer: str, samples: Samples) -> list[Component]:
+def _start(site: Site, peer: str, setups: Iterable[Setup], samples: Samples) -> list[Component]:
     extender = None
     if peer == "stowage":
         extender = site.box.start_extender(wait=False)
         samples.add("extender/ready s", seconds_to_ready(extender))
     elif peer == "idle":
         extender = site.start_idle_extender()
-    scheduler = site.box.start_scheduler(configuration(PEERS[peer], extender), wait=False)
+    scheduler = site.box.start_scheduler(configuration(setups, extender), wait=False)
     samples.add(f"{peer}/scheduler/ready s", seconds_to_ready(scheduler))
     return [extender, scheduler] if extender else [scheduler]
 
 
-def _compare(run: Run, site: Site, peers: Iterable[str], workloads: Iterable[str]) -> Samples:
+def _compare(run: Run, site: Site, peers: Peers, workloads: Iterable[str]) -> Samples:
     samples = Samples()
     for _ in range(run.scale.rounds):
-        for peer in peers:
-            programs = _start(site, peer, samples)
+        for peer, setups in peers.items():
+            programs = _start(site, peer, setups, samples)
             # Connections, caches and the first growth of each heap.
-            burst(site, programs, PEERS[peer][-1].name, "anti-affinity", 2 * objects.SET_SIZE)
+            burst(site, programs, setups[-1].name, "anti-affinity", 2 * objects.SET_SIZE)
             for workload in workloads:
                 # The nearest native rule to a ServerGroup is the anti-affinity that stock has already placed.
-                for setup in PEERS[peer] if (peer, workload) != ("stock", "group") else ():
+                for setup in setups if (peer, workload) != ("stock", "group") else ():
                     _measure(run, site, programs, peer, setup, workload, samples)
             for program in programs if peer == "stowage" else ():
                 samples.add(f"stowage/{program.name}/peak MiB", memory_mib(program, peak=True))
@@ -96,9 +97,24 @@ def _measure(
 
 
 def measure(run: Run) -> Samples:
-    return _compare(run, run.site(run.scale.pods), PEERS, objects.WORKLOADS)
+    return _compare(
+        run, run.site(run.scale.pods), {"stock": STOCK, "stowage": EXTENDED, "idle": EXTENDED}, objects.WORKLOADS
+    )
 
 
 def measure_empty(run: Run) -> Samples:
     """With no running pods to scan, the index saves nothing and the extender's cost shows."""
-    return _compare(run, run.site(0), ("stock", "stowage"), ("plain", "anti-affinity"))
+    return _compare(run, run.site(0), {"stock": STOCK, "stowage": EXTENDED}, _FEW_WORKLOADS)
+
+
+def measure_small(run: Run) -> Samples:
+    """On a cluster too small to be sampled, the calls to the extender are most of a cycle."""
+    nodes = run.scale.few_nodes
+    peers: Peers = {
+        "stock": (Setup("all", "", 100, 6),),
+        "stowage": (Setup("compatible", "compatible", 100, 6), Setup("fast", "fast", 100, 6)),
+    }
+    with Sandbox() as box:
+        site = Site(box, nodes, run.scale.quiet_seconds)
+        site.grow(10 * nodes)
+        return _compare(run, site, peers, _FEW_WORKLOADS)
