@@ -1,7 +1,6 @@
 """What the loader makes of raw manifests, against what kubectl, the API server and the controllers make of them."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -115,12 +114,10 @@ merged-both: {<<: [*base, *other]}
 
 
 @pytest.fixture
-def policies(cluster: Cluster) -> Iterator[Cluster]:
+def policies(cluster: Cluster) -> Cluster:
     for obj in yaml.safe_load_all(POLICIES):
         cluster.api.apply(obj)
-    yield cluster
-    cluster.api.delete("LimitRange", "limits", "limited")
-    cluster.api.delete("RuntimeClass", "kata")
+    return cluster
 
 
 def saved(tmp_path: Path, text: str) -> Path:
@@ -208,7 +205,10 @@ def test_workloads_become_the_pods_that_the_controllers_create(cluster: Cluster,
     created = [msgspec.convert(pod, Pod) for pod in cluster.api.items("Pod", "default")]
     assert sorted(map(shape, expected)) == sorted(map(shape, created))
 
-    assert load([path], live=created).pending == []
+    bound = [msgspec.structs.replace(pod, spec=msgspec.structs.replace(pod.spec, node_name="a")) for pod in created]
+    assert load([path], live=bound).pending == []
+    # Those that still wait are made again from the template, and not doubled.
+    assert sum(isinstance(each, Pod) for each in load([path], live=created).objects) == len(created)
     for form in ("yaml", "json"):
         dump = tmp_path / f"dump.{form}"
         dump.write_text(
