@@ -15,12 +15,14 @@ from tests.e2e.inputs.dry_run import dry_run
 from tests.e2e.inputs.verdicts import verdicts
 from tests.unit.inputs.support import OPENSTACK
 
-CASES = [pytest.param(obj, accepted, id=title) for title, obj, accepted in verdicts()]
+CASES = [pytest.param(title, obj, accepted, id=title) for title, obj, accepted in verdicts()]
+# Kubernetes 1.32 stores this, though it can match no node.
+REFUSED_SINCE_1_33 = "node term - {matchExpressions: [{key: a, operator: In, values: [a b]}]}"
 
 
-@pytest.mark.parametrize(("obj", "accepted"), CASES)
+@pytest.mark.parametrize(("title", "obj", "accepted"), CASES)
 def test_validate_finds_an_error_exactly_when_the_api_server_refuses(
-    shared_cluster: Cluster, tmp_path: Path, obj: dict, accepted: bool
+    shared_cluster: Cluster, tmp_path: Path, title: str, obj: dict, accepted: bool
 ) -> None:
     path = tmp_path / "object.json"
     path.write_text(json.dumps(obj))
@@ -29,6 +31,9 @@ def test_validate_finds_an_error_exactly_when_the_api_server_refuses(
     if accepted:
         dry_run(shared_cluster, obj)
         assert errors == []
+    elif title == REFUSED_SINCE_1_33 and shared_cluster.api.request("GET", "/version")["minor"] == "32":
+        dry_run(shared_cluster, obj)
+        assert errors
     else:
         with pytest.raises(ApiError) as refusal:
             dry_run(shared_cluster, obj)
