@@ -8,12 +8,12 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile
 
-.PHONY: test unit e2e lint format setup clean manifests e2e-kind demo conformance chaos bench
+.PHONY: test unit e2e lint format setup chromium clean manifests e2e-kind demo conformance chaos bench
 
-test: $(READY)  ## unit and end-to-end tests
+test: $(READY) chromium  ## unit and end-to-end tests
 	$(PYTEST) $(PYTEST_FLAGS)
 
-unit: $(READY)  ## the tests that need no control plane
+unit: $(READY) chromium  ## the tests that need no control plane
 	$(PYTEST) $(PYTEST_FLAGS) tests/unit
 
 e2e: $(READY)  ## the tests on a real control plane
@@ -50,6 +50,9 @@ bench: $(READY) $(NOVA_VENV)/.ready  ## the benchmark; SECTIONS="engine latency"
 	$(BIN)/python -m bench --nova-python $(NOVA_VENV)/bin/python $(SECTIONS)
 
 setup: $(READY)
+
+chromium:
+	@bash .ci/install-chromium
 
 clean:
 	rm -rf $(VENV) $(NOVA_VENV) build dist
