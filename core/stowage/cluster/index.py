@@ -1,6 +1,6 @@
-"""Finding the selectors that may match an object without trying them all."""
+"""Inverted indexes: finding the objects that a selector may match, and the reverse, without trying them all."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from stowage.api.selectors import Selector
@@ -13,6 +13,9 @@ NAME = " name"
 ANY: Token = (" any", "")
 
 K = TypeVar("K", bound=Hashable)
+V = TypeVar("V", bound=Hashable)
+
+_LONGEST_TUPLE = 16
 
 
 def anchor_choices(selector: Selector) -> list[list[Token]]:
@@ -20,29 +23,59 @@ def anchor_choices(selector: Selector) -> list[list[Token]]:
     return [[(rule.key, value) for value in rule.values] for rule in selector.requirements if rule.operator == "In"]
 
 
+class Postings(Generic[K, V]):
+    """Several values under each key. Most keys have few, and a set of five is nine times the size of a tuple."""
+
+    def __init__(self) -> None:
+        self._values: dict[K, tuple[V, ...] | set[V]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def get(self, key: K) -> Collection[V]:
+        return self._values.get(key, ())
+
+    def union(self, keys: Iterable[K]) -> set[V]:
+        found: set[V] = set()
+        for key in keys:
+            if key in self._values:
+                found.update(self._values[key])
+        return found
+
+    def add(self, key: K, value: V) -> None:
+        values = self._values.get(key, ())
+        if isinstance(values, set):
+            values.add(value)
+        elif value not in values:
+            self._values[key] = (*values, value) if len(values) < _LONGEST_TUPLE else {*values, value}
+
+    def remove(self, key: K, value: V) -> None:
+        values = self._values[key]
+        if isinstance(values, set):
+            values.remove(value)
+        else:
+            position = values.index(value)
+            values = self._values[key] = values[:position] + values[position + 1 :]
+        if not values:
+            del self._values[key]
+
+
 class Watchlist(Generic[K]):
     """Keys filed under anchors: tokens of which every object that the key cares about has at least one."""
 
     def __init__(self) -> None:
         self._anchors: dict[K, Sequence[Token]] = {}
-        self._filed: dict[Token, set[K]] = {}
+        self._filed: Postings[Token, K] = Postings()
 
     def add(self, key: K, anchors: Iterable[Token]) -> None:
         self.discard(key)
         self._anchors[key] = tuple(set(anchors))
         for token in self._anchors[key]:
-            self._filed.setdefault(token, set()).add(key)
+            self._filed.add(token, key)
 
     def discard(self, key: K) -> None:
         for token in self._anchors.pop(key, ()):
-            self._filed[token].remove(key)
-            if not self._filed[token]:
-                del self._filed[token]
+            self._filed.remove(token, key)
 
     def candidates(self, tokens: Iterable[Token]) -> set[K]:
-        found: set[K] = set()
-        if self._filed:
-            for token in tokens:
-                if token in self._filed:
-                    found |= self._filed[token]
-        return found
+        return self._filed.union(tokens) if self._filed else set()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stowage.api.affinity import PodTerm
 from stowage.api.selectors import Labels
-from stowage.cluster.index import ANY, NAMESPACE, OWNER, Token, Watchlist, anchor_choices
+from stowage.cluster.index import ANY, NAMESPACE, OWNER, Postings, Token, Watchlist, anchor_choices
 from stowage.cluster.podinfo import PodInfo
 from stowage.cluster.query import PodQuery
 from stowage.cluster.table import HostTable
@@ -61,9 +61,8 @@ class PodIndex:
         self.holders: dict[str, PodInfo] = {}
         self._table = table
         self._namespace_labels = namespace_labels
-        # More than one only while a pod's successor is known before the pod's own deletion is.
-        self._by_name: dict[str, tuple[PodInfo, ...]] = {}
-        self._postings: dict[Token, set[PodInfo]] = {}
+        self._by_name: Postings[str, PodInfo] = Postings()
+        self._postings: Postings[Token, PodInfo] = Postings()
         self._counts: OrderedDict[PodQuery, Counts] = OrderedDict()
         self._counted: Watchlist[PodQuery] = Watchlist()
 
@@ -75,42 +74,37 @@ class PodIndex:
 
     def add(self, pod: PodInfo) -> None:
         self.by_uid[pod.uid] = pod
-        self._by_name[pod.name] = (*self._by_name.get(pod.name, ()), pod)
+        self._by_name.add(pod.name, pod)
         if pod.claim and pod.claim.holds:
             self.holders[pod.uid] = pod
         tokens = pod.tokens()
         for token in tokens:
-            if token in self._postings:
-                self._postings[token].add(pod)
-            else:
-                self._postings[token] = {pod}
+            self._postings.add(token, pod)
         self._count(pod, tokens, self._table.add_pod(pod), 1)
 
     def remove(self, uid: str) -> PodInfo | None:
         pod = self.by_uid.pop(uid, None)
         if pod is None:
             return None
-        if namesakes := tuple(other for other in self._by_name.pop(pod.name) if other is not pod):
-            self._by_name[pod.name] = namesakes
+        self._by_name.remove(pod.name, pod)
         self.holders.pop(uid, None)
         tokens = pod.tokens()
         for token in tokens:
-            self._postings[token].remove(pod)
-            if not self._postings[token]:
-                del self._postings[token]
+            self._postings.remove(token, pod)
         self._count(pod, tokens, self._table.remove_pod(pod), -1)
         return pod
 
     def named(self, namespace: str, name: str) -> list[PodInfo]:
-        return [pod for pod in self._by_name.get(name, ()) if pod.namespace == namespace]
+        """More than one only while a pod's successor is known before the pod's own deletion is."""
+        return [pod for pod in self._by_name.get(name) if pod.namespace == namespace]
 
     def matches(self, query: PodQuery, pod: PodInfo) -> bool:
         return query.matches(pod, self._namespace_labels(pod.namespace))
 
     def select(self, query: PodQuery) -> list[PodInfo]:
         """The pods that match, in no particular order."""
-        found = [self._postings[token] for token in self.anchors(query) if token in self._postings]
-        candidates = found[0] if len(found) == 1 else set[PodInfo]().union(*found)
+        anchors = self.anchors(query)
+        candidates = self._postings.get(anchors[0]) if len(anchors) == 1 else self._postings.union(anchors)
         return [pod for pod in candidates if self.matches(query, pod)]
 
     def counts(self, query: PodQuery) -> Counts:
@@ -143,7 +137,7 @@ class PodIndex:
         ]
 
     def _popularity(self, tokens: list[Token]) -> int:
-        return sum(len(self._postings.get(token, ())) for token in tokens)
+        return sum(len(self._postings.get(token)) for token in tokens)
 
     def _fitted(self, query: PodQuery, counts: Counts) -> Counts:
         if len(counts) < self._table.size:
