@@ -55,10 +55,12 @@ def burst(
     prefix = f"burst{next(_serial)}"
     pods, selector = objects.new_pods(workload, prefix, count, scheduler_name), f"burst={prefix}"
     site.create(objects.owners(workload, pods))
+    site.collect_garbage("scheduler")
     site.wait_quiet()
     for program in programs:
         program.pause()
     site.create(pods)
+    site.collect_garbage("apiserver")
     site.wait_quiet()
     with site.arrivals(PODS, labelSelector=selector, fieldSelector="spec.nodeName!=") as bindings:
         before = {name: cpu_seconds(component) for name, component in site.box.components.items()}

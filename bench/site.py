@@ -22,6 +22,7 @@ from stowage_cli.sandbox import Component, Sandbox, free_port
 PODS = POD.path(objects.NAMESPACE)
 # Beyond this many pods, restarting the API server is quicker than having it follow.
 _BULK = 5000
+_HEAP = "/debug/pprof/heap"
 
 
 class Site:
@@ -80,6 +81,15 @@ class Site:
 
     def wait_quiet(self) -> None:
         wait_quiet(self.box.components.values(), self._quiet_seconds)
+
+    def collect_garbage(self, name: str) -> None:
+        """In a Go program. Its heap is gigabytes, so a collection that fell in a burst would decide the rate."""
+        self.box.fetch(f"{self.box[name].url}{_HEAP}?gc=1", timeout=PATIENCE_SECONDS)
+
+    def start_scheduler(self, configuration: Object) -> Component:
+        """Does not wait for it."""
+        flags = [f"--authorization-always-allow-paths={_HEAP}"]
+        return self.box.start_scheduler(configuration, flags=flags, wait=False)
 
     def start_idle_extender(self) -> Component:
         port = free_port()

@@ -50,7 +50,7 @@ def _longest_call(site: Site, extender: Component) -> float:
 def measure(run: Run) -> Samples:
     scale, site, samples = run.scale, run.site(run.scale.pods), Samples()
     extender, offset = _start_probe(site)
-    scheduler = site.box.start_scheduler(configuration([_SETUP], extender), wait=False)
+    scheduler = site.start_scheduler(configuration([_SETUP], extender))
     seconds_to_ready(scheduler)
     programs, count = [extender, scheduler], scale.burst * _SETUP.pace
     nowhere = {keys.AVAILABILITY_ZONE: "nowhere"}

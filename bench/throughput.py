@@ -56,7 +56,7 @@ def _start(site: Site, peer: str, setups: Iterable[Setup], samples: Samples) -> 
         samples.add("extender/ready s", seconds_to_ready(extender))
     elif peer == "idle":
         extender = site.start_idle_extender()
-    scheduler = site.box.start_scheduler(configuration(setups, extender), wait=False)
+    scheduler = site.start_scheduler(configuration(setups, extender))
     samples.add(f"{peer}/scheduler/ready s", seconds_to_ready(scheduler))
     return [extender, scheduler] if extender else [scheduler]
 

@@ -212,7 +212,7 @@ class ControlPlane:
         )
         headers = {"Authorization": f"Bearer {self.token}"} if url.startswith(f"{self.server}/") else {}
         with opener.open(urllib.request.Request(url, headers=headers), timeout=timeout) as response:
-            return str(response.read().decode())
+            return str(response.read().decode(errors="replace"))
 
     def probe(self, *urls: str) -> Callable[[], bool]:
         def all_answer() -> bool:
