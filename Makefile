@@ -41,7 +41,7 @@ e2e-kind: $(READY)  ## the image and the chart on a kind cluster; needs kind and
 	$(BIN)/pytest tests/kind/scenarios.py
 
 conformance: $(READY) $(NOVA_VENV)/.ready  ## compare the filters and weighers with real Nova's
-	$(BIN)/python -m conformance --nova-python $(NOVA_VENV)/bin/python
+	$(BIN)/python -m tests.conformance --nova-python $(NOVA_VENV)/bin/python
 
 chaos: $(READY)  ## 12,000 pods under faults, then a check of the history; options go in CHAOS="--seed 2"
 	$(BIN)/python -m chaos $(CHAOS)
@@ -62,7 +62,7 @@ $(READY): pyproject.toml
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 
-$(NOVA_VENV)/.ready: conformance/requirements.txt
+$(NOVA_VENV)/.ready: tests/conformance/requirements.txt
 	$(PYTHON) -m venv $(NOVA_VENV)
 	$(NOVA_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@

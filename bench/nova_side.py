@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 # First: it prepares Nova for import.
-from conformance import nova_side as nova
+from tests.conformance import nova_side as nova
 
 _DECISIONS = 5
 

@@ -32,7 +32,7 @@ from nova.scheduler import filters, host_manager, weights
 from nova.scheduler.filters import extra_specs_ops
 from nova.virt import hardware
 
-from conformance.cases import NUMA, PCI_ALIASES, SPEC_FILTERS
+from tests.conformance.cases import NUMA, PCI_ALIASES, SPEC_FILTERS
 
 CONF = nova.conf.CONF
 CONF([], default_config_files=[], default_config_dirs=[])

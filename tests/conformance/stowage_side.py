@@ -5,7 +5,6 @@ import json
 import msgspec
 import numpy as np
 
-from conformance.cases import NUMA, PCI_ALIASES
 from stowage.api import keys
 from stowage.api.claim import FORMAT_VERSION, Claim
 from stowage.api.keys import BUILD_NEAR_HOST_IP, CIDR
@@ -17,6 +16,7 @@ from stowage.filters.base import Request, RequestError
 from stowage.filters.registry import FILTERS
 from stowage.weighers.registry import WEIGHERS
 from tests import builders
+from tests.conformance.cases import NUMA, PCI_ALIASES
 
 _HINTS = {
     "same_host": keys.SAME_HOST,

@@ -3,7 +3,7 @@
 No difference excuses an answer: each says exactly what Stowage must answer instead.
 """
 
-from conformance.cases import MALFORMED, NUMA, SPEC_FILTERS
+from tests.conformance.cases import MALFORMED, NUMA, SPEC_FILTERS
 
 AFRESH = "the NUMA search starts afresh for each cell"
 

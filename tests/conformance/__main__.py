@@ -12,9 +12,9 @@ from tempfile import TemporaryFile
 
 import click
 
-from conformance import stowage_side
-from conformance.cases import HOSTS_PER_CASE, generate
-from conformance.differences import AFRESH, expected_verdict
+from tests.conformance import stowage_side
+from tests.conformance.cases import HOSTS_PER_CASE, generate
+from tests.conformance.differences import AFRESH, expected_verdict
 
 LEAST_PAIRS = 10_000
 # Each filter must pass, and refuse, at least this share of the pairs. Otherwise agreement would prove little.
@@ -96,7 +96,7 @@ def ask_nova(python: str, cases: list[dict]) -> Iterator[dict]:
     with TemporaryFile("w+") as questions:
         questions.writelines(f"{json.dumps(case)}\n" for case in cases)
         questions.seek(0)
-        command, root = [python, "-m", "conformance.nova_side"], Path(__file__).parents[1]
+        command, root = [python, "-m", "tests.conformance.nova_side"], Path(__file__).parents[2]
         with subprocess.Popen(command, stdin=questions, stdout=subprocess.PIPE, cwd=root, env=environment) as nova:
             yield from map(json.loads, nova.stdout)
     if nova.returncode:
