@@ -133,7 +133,7 @@ def test_any_value_survives_being_written_and_read(value: object) -> None:
         ("a: &a [*a]\n", 1, "no finished anchor"),
         ("a: 1\nb: \x1b[31mred\n", 2, "U+001B"),
         ("a: 1\nb: Zürich\n".encode("cp1252"), 2, "Save the file as UTF-8"),
-        (gzip.compress(b"a: 1"), None, "Unpack it"),
+        (gzip.compress(b"a: 1", mtime=0), None, "Unpack it"),
         ('{\n"a": 1\n"b": 2}', 3, "not valid JSON: expecting ','"),
         (JSON_LIST[:-30], JSON_LIST[:-30].count("\n") + 1, "ends too soon"),
     ],
