@@ -142,7 +142,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "utf-32-be", "latin-1"])
 def test_a_nova_conf_loads_as_it_is(tmp_path, encoding, newline):
     path = tmp_path / "config.yaml"
     path.write_text(NOVA_CONF, encoding=encoding, newline=newline)

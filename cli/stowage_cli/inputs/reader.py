@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from stowage.config.settings import KNOWN_NAMES
+from stowage.text import to_text
 from stowage_cli.inputs.document import Document, InputError, Location, dig
 from stowage_cli.inputs.json_stream import JsonStream
 from stowage_cli.inputs.lists import flatten
 from stowage_cli.inputs.problems import nearest, show
 from stowage_cli.inputs.sources import Source
-from stowage_cli.inputs.text import Text, encoding_of
+from stowage_cli.inputs.text import Text
 
 # A nova.conf with all its comments is about 250 KiB.
 _CONFIG_BYTES = 2**21
@@ -42,7 +43,7 @@ def read_documents(source: Source) -> Iterator[Document]:
     """Every document that is not empty, whatever it holds, with Lists replaced by their items."""
     with source.open() as stream:
         head = stream.read(_CONFIG_BYTES)
-        if not _lenient_text(head).strip():
+        if not to_text(head).strip():
             raise InputError(Location(source.name), "it is empty", "Check that the command which wrote it succeeded.")
         yield from _documents(stream, source.name, head)
 
@@ -51,7 +52,7 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
     """A file named outright must hold objects or a configuration. A folder may hold anything besides."""
     with source.open() as stream:
         head = stream.read(_CONFIG_BYTES)
-        text = _lenient_text(head)
+        text = to_text(head)
         small = len(head) < _CONFIG_BYTES
         if small and (source.name.lower().endswith(".conf") or _starts_like_ini(text)):
             yield ConfigText(Location(source.name), text)
@@ -78,7 +79,7 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
 def read_config(path: Path) -> ConfigText:
     """A file that is given as the configuration, whatever it looks like."""
     with Source(path).open() as stream:
-        return ConfigText(Location(str(path)), _lenient_text(stream.read(_CONFIG_BYTES)))
+        return ConfigText(Location(str(path)), to_text(stream.read(_CONFIG_BYTES)))
 
 
 @contextmanager
@@ -95,16 +96,6 @@ def no_garbage_collection() -> Iterator[None]:
 
 def _documents(stream: IO[bytes], name: str, head: bytes) -> Iterator[Document]:
     return flatten(JsonStream(Text(stream, name, head)))
-
-
-def _lenient_text(data: bytes) -> str:
-    # A nova.conf may have a comment or a password in any encoding.
-    return (
-        data.decode(encoding_of(data), errors="replace")
-        .removeprefix("\ufeff")
-        .replace("\r\n", "\n")
-        .replace("\r", "\n")
-    )
 
 
 def _starts_like_ini(text: str) -> bool:

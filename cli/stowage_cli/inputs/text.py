@@ -1,19 +1,12 @@
 """Bytes to text, a piece at a time, whichever editor or shell saved them."""
 
-import codecs
 from typing import IO
 
+from stowage.text import text_decoder
 from stowage_cli.inputs import limits
 from stowage_cli.inputs.document import InputError, Location
 
 _PIECE = 2**16
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-]
 _BINARY = {b"\x1f\x8b": "a gzip archive", b"PK\x03\x04": "a zip archive"}
 
 
@@ -41,12 +34,10 @@ class Text:
         for magic, what in _BINARY.items():
             if self._head.startswith(magic):
                 raise InputError(Location(file), f"this is {what}, not YAML or JSON", "Unpack it first.")
-        self._encoding = encoding_of(self._head)
-        self._decoder = codecs.getincrementaldecoder(self._encoding)()
+        self._decoder = text_decoder(self._head)
         self._bytes = 0
         self._line = 1
         self._returned = ""
-        self._after_return = False
 
     def read(self) -> str:
         """The next piece; empty only at the end."""
@@ -58,7 +49,8 @@ class Text:
             self._bytes += len(data)
             if self._bytes > limits.FILE_BYTES:
                 raise too_large(self.file)
-            text = self._clean(self._decode(data))
+            # `cat` leaves the mark of each file it joins.
+            text = self._decode(data).replace("\ufeff", "")
             self._line += text.count("\n")
             if text or not data:
                 return text
@@ -71,25 +63,5 @@ class Text:
             return self._decoder.decode(data, final=not data)
         except UnicodeDecodeError as error:
             line = self._line + error.object[: error.start].count(b"\n")
-            cause = f"byte 0x{error.object[error.start]:02x} is not valid {self._encoding.upper()}"
+            cause = f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}"
             raise InputError(Location(self.file, line), cause, "Save the file as UTF-8.") from None
-
-    def _clean(self, text: str) -> str:
-        if self._after_return:
-            text = text.removeprefix("\n")
-        self._after_return = text.endswith("\r")
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        # `cat` leaves the mark of each file it joins.
-        return text.replace("\ufeff", "")
-
-
-def encoding_of(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-    zeros = [byte == 0 for byte in head[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"

@@ -1,6 +1,5 @@
 """From a file or its text to a Config. The format is told from the content, whatever the file is called."""
 
-import codecs
 import logging
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from stowage.config.nova_conf import is_nova_conf, read_nova_conf
 from stowage.config.settings import build_config
 from stowage.config.yaml_file import yaml_settings
 from stowage.logs import printable
+from stowage.text import to_text
 
 log = logging.getLogger("stowage.config")
 
@@ -21,9 +21,7 @@ def load_config(path: Path | str | None) -> Config:
         data = Path(path).read_bytes()
     except OSError as error:
         raise ConfigError(printable(f"{path}: cannot read the configuration: {error.strerror}")) from None
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    # A comment or a password in some other encoding is no reason to refuse the file.
-    return parse_config(data.decode(encoding, errors="replace"), str(path))
+    return parse_config(to_text(data), str(path))
 
 
 def parse_config(text: str, source_name: str = "configuration") -> Config:

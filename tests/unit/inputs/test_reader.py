@@ -48,6 +48,7 @@ FORMS = {
     "UTF-16 from PowerShell": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
+    "UTF-32 with no mark": CLEAN.encode("utf-32-le"),
     "helm": f"---\n# Source: a.yaml\n\n---\n{FIRST}---\n---\n# Source: b.yaml\n{SECOND}...\n---\nnull\n",
     "YAML List": yaml.safe_dump(LIST),
     "List in a List": yaml.safe_dump(LIST | {"items": [LIST, LIST | {"items": None}]}),
