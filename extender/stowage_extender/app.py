@@ -16,16 +16,16 @@ from stowage.engine.holds import open_holds
 from stowage.errors import StowageError
 from stowage.kube import KubeClient, Mirror, connect
 from stowage.serving import health_app, listen
+from stowage_extender.annotator import PodAnnotator
 from stowage_extender.binder import Binder
-from stowage_extender.gate import BINDING_SECONDS, Gate
-from stowage_extender.lease import NeighbourLease
+from stowage_extender.gate import BINDING_SECONDS, ServingGate
+from stowage_extender.lease import SchedulerLease
 from stowage_extender.metrics import Metrics
-from stowage_extender.nudger import Nudger
 from stowage_extender.routes import verbs_app
 from stowage_extender.takeover import Takeover
 from stowage_extender.tls import TlsFiles, server_context
 from stowage_extender.verbs import Verbs
-from stowage_extender.volumes import Volumes
+from stowage_extender.volumes import VolumeReservations
 from stowage_extender.waker import Waker
 
 log = logging.getLogger(__name__)
@@ -48,26 +48,30 @@ class Options:
 
 
 class Extender:
+    """The parts of one extender replica."""
+
     def __init__(self, client: KubeClient, config: Config, options: Options) -> None:
         self.metrics = metrics = Metrics()
         self.cluster = cluster = Cluster(config)
         engine = Engine(cluster)
         holder = options.lease_holder or socket.gethostname()
-        self._lease = NeighbourLease(client, *options.lease, holder) if options.lease else None
+        self._lease = SchedulerLease(client, *options.lease, holder) if options.lease else None
         self._mirror = Mirror(client, cluster)
-        self.gate = Gate(self._mirror, self._lease)
-        self._nudger = Nudger(client, metrics)
-        self._volumes = Volumes(engine)
-        self._waker = Waker(engine, self._nudger)
+        self.gate = ServingGate(self._mirror, self._lease)
+        self._annotator = PodAnnotator(client, metrics)
+        self._volumes = VolumeReservations(engine)
+        self._waker = Waker(engine, self._annotator)
         self._binder = Binder(client, engine, self.gate, self._volumes, metrics)
-        self._takeover = Takeover(client, cluster, self._mirror, self._nudger, self._volumes, options.scheduler_names)
+        self._takeover = Takeover(
+            client, cluster, self._mirror, self._annotator, self._volumes, options.scheduler_names
+        )
         self.verbs = Verbs(engine, self.gate, self._binder, self._volumes, self._waker, metrics)
         self._publish_gauges()
 
     async def run(self) -> None:
-        """Any of these failing ends the process: going on without one would break a promise silently."""
+        """Run the background tasks. One that fails ends the process, since every guarantee needs them all."""
         async with asyncio.TaskGroup() as tasks:
-            for part in (self._mirror, self._nudger, self._waker, self._binder, self._lease):
+            for part in (self._mirror, self._annotator, self._waker, self._binder, self._lease):
                 if part is not None:
                     tasks.create_task(part.run())
             tasks.create_task(self._takeover.run(self.gate, self._lease is not None, self._stand_down))

@@ -19,10 +19,10 @@ from stowage.cluster import PodInfo
 from stowage.engine import Engine
 from stowage.kube import ApiError, KubeClient, KubeError
 from stowage.kube.client import Status
-from stowage_extender.gate import BINDING_SECONDS, Gate
+from stowage_extender.annotator import PodRef, annotate_pod, read_pod
+from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.metrics import Metrics
-from stowage_extender.nudger import PodRef, read, touch
-from stowage_extender.volumes import Volumes
+from stowage_extender.volumes import VolumeReservations
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,11 @@ class _Outcome(NamedTuple):
 
 
 class Binder:
-    def __init__(self, client: KubeClient, engine: Engine, gate: Gate, volumes: Volumes, metrics: Metrics) -> None:
+    """Binds pods, and keeps each one's room reserved until the outcome is known."""
+
+    def __init__(
+        self, client: KubeClient, engine: Engine, gate: ServingGate, volumes: VolumeReservations, metrics: Metrics
+    ) -> None:
         self._client = client
         self._engine = engine
         self._cluster = engine.cluster
@@ -55,7 +59,7 @@ class Binder:
         return uid in self._running
 
     async def bind(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> str:
-        """`pod` is the copy that was filtered, if there is one. Returns an error, or "" once the pod is bound."""
+        """Bind the pod, and return an error or "". `pod` is the copy that was filtered, if there is one."""
         if self.busy(ref.uid):
             return UNDECIDED
         task = self._running[ref.uid] = asyncio.create_task(self._run(ref, node, pod, on_decided))
@@ -78,7 +82,7 @@ class Binder:
                 if uid in self._cluster.reserved and not self.busy(uid):
                     info = self._cluster.pods.by_uid[uid]
                     with suppress(KubeError):
-                        pod = await read(self._client, PodRef(info.namespace, info.name, uid))
+                        pod = await read_pod(self._client, PodRef(info.namespace, info.name, uid))
                         if pod is None or pod.finished:
                             self._cluster.release(uid)
 
@@ -102,13 +106,13 @@ class Binder:
         return outcome
 
     async def _attempts(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> _Outcome:
-        """Raises KubeError only when no Binding can land any more."""
+        """Reserve and bind, again if the pod changes. Raises KubeError only when no Binding can land any more."""
         if ref.uid in self._cluster.reserved and ref.uid not in self._volumes:
             # An earlier Binding worked and the watch has not shown it yet.
             return _Outcome("bound") if self._cluster.pods.by_uid[ref.uid].node == node else _ELSEWHERE
         for _ in range(_ATTEMPTS):
             if pod is None or not pod.metadata.resource_version:
-                pod = await read(self._client, ref)
+                pod = await read_pod(self._client, ref)
                 # This version may be the one that a new leader made to stop us.
                 await self._gate.confirm()
             if pod is None or pod.finished:
@@ -134,7 +138,7 @@ class Binder:
                 if status < 500:
                     raise
                 log.warning("the Binding of pod %s may still land, so its room stays reserved: %s", ref, error)
-                pod = await self._find_out(ref, pod.metadata.resource_version)
+                pod = await self._resolve_lost_binding(ref, pod.metadata.resource_version)
                 if pod and pod.spec.node_name and not pod.finished:
                     return self._already_bound(pod, node)
                 raise
@@ -161,7 +165,7 @@ class Binder:
             params = {"timeout": f"{BINDING_SECONDS}s"}
             await self._client.request("POST", path, params=params, body=binding, timeout=BINDING_SECONDS + 0.5)
 
-    async def _find_out(self, ref: PodRef, version: str) -> Pod | None:
+    async def _resolve_lost_binding(self, ref: PodRef, version: str) -> Pod | None:
         """Change the pod, so that a Binding still in flight fails its precondition, and see whether it had landed.
 
         A webhook may refuse or undo the change. Then only time can tell, and only time in which the API server answers.
@@ -170,10 +174,10 @@ class Binder:
         while True:
             try:
                 with suppress(ApiError):
-                    pod = await touch(self._client, ref)
+                    pod = await annotate_pod(self._client, ref)
                     if pod is None or pod.metadata.resource_version != version:
                         return pod
-                pod = await read(self._client, ref)
+                pod = await read_pod(self._client, ref)
                 if pod is None or pod.metadata.resource_version != version or time.monotonic() > trust_a_read_at:
                     return pod
                 trust_a_read_at = min(trust_a_read_at, time.monotonic() + _LOST_BINDING_SECONDS)

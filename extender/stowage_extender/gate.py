@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from stowage.kube import KubeError, Mirror
-from stowage_extender.lease import NeighbourLease, Term
+from stowage_extender.lease import SchedulerLease, Term
 
 # How long the API server may work on a Binding.
 BINDING_SECONDS = 5
@@ -17,8 +17,10 @@ _PATIENCE_SECONDS = 2.5
 _ALONE: Term = ("", 0)
 
 
-class Gate:
-    def __init__(self, mirror: Mirror, lease: NeighbourLease | None) -> None:
+class ServingGate:
+    """Lets verbs through while the cache is synced, the scheduler leads and the takeover is complete."""
+
+    def __init__(self, mirror: Mirror, lease: SchedulerLease | None) -> None:
         self._mirror = mirror
         self._lease = lease
         # The term for which the takeover is complete.
@@ -39,7 +41,10 @@ class Gate:
         return self.lease_problem()
 
     def readiness_problem(self) -> str:
-        """A standby is ready, or a rollout could never finish. An outage of the API server is no reason to restart."""
+        """Why /readyz fails, or "".
+
+        A standby is ready, or a rollout could never finish. An outage of the API server is no reason to restart.
+        """
         if not self._mirror.synced or (self._lease is None and self.served_term is None):
             return self.problem()
         return ""
@@ -49,7 +54,7 @@ class Gate:
             await self._lease.refresh()
 
     async def wait(self) -> str:
-        """`problem`, after a moment for it to pass: an error costs the pod a back-off of up to 10 s."""
+        """Return `problem`, after a moment for it to pass: an error costs the pod a back-off of up to 10 s."""
         if self.problem() and self._mirror.synced:
             deadline = time.monotonic() + _PATIENCE_SECONDS
             with suppress(KubeError, TimeoutError):

@@ -1,4 +1,4 @@
-"""Following the Lease of the kube-scheduler next door."""
+"""Following the Lease of the kube-scheduler that this extender serves."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from stowage.kube import KubeClient, KubeError
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
-# How long an extender may take to notice that its neighbour's lease was deleted or given away.
+# How long an extender may take to notice that its scheduler's lease was deleted or given away.
 NOTICE_SECONDS = _POLL_SECONDS + 0.5
 # Stop well before a rival may take over. With the defaults, this is also when kube-scheduler itself gives up.
 _TRUSTED_SHARE = 2 / 3
@@ -19,7 +19,9 @@ _TRUSTED_SHARE = 2 / 3
 Term = tuple[str, int]
 
 
-class NeighbourLease:
+class SchedulerLease:
+    """Says whether the kube-scheduler of this hostname is the leader. It only reads the Lease."""
+
     def __init__(self, client: KubeClient, namespace: str, name: str, hostname: str) -> None:
         self._client = client
         self._namespace = namespace
@@ -34,14 +36,14 @@ class NeighbourLease:
 
     @property
     def term(self) -> Term | None:
-        """Identifies the neighbour's unbroken spell as holder, if it was the holder when last read."""
+        """Identifies the scheduler's unbroken term as holder, if it was the holder when last read."""
         spec = self._spec
         ours = spec.holder_identity.rpartition("_")[0] == self._hostname
         return (spec.holder_identity, spec.lease_transitions) if ours else None
 
     @property
     def held(self) -> bool:
-        # The neighbour wrote renewTime by the clock that we share with it.
+        # The scheduler wrote renewTime by the clock that we share with it.
         spec = self._spec
         renewed = spec.renew_time.timestamp() if spec.renew_time else 0
         return self.term is not None and time.time() < renewed + spec.lease_duration_seconds * _TRUSTED_SHARE

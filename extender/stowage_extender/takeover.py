@@ -17,33 +17,35 @@ from stowage.api.kinds import POD
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster
 from stowage.kube import KubeClient, KubeError, Mirror
-from stowage_extender.gate import BINDING_SECONDS, Gate
+from stowage_extender.annotator import PodAnnotator, PodRef
+from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.lease import NOTICE_SECONDS
-from stowage_extender.nudger import Nudger, PodRef
-from stowage_extender.volumes import Volumes
+from stowage_extender.volumes import VolumeReservations
 
 log = logging.getLogger(__name__)
 
 
 class Takeover:
+    """Opens the gate for each new term of the Lease, once the last leader can do no more."""
+
     def __init__(
         self,
         client: KubeClient,
         cluster: Cluster,
         mirror: Mirror,
-        nudger: Nudger,
-        volumes: Volumes,
+        annotator: PodAnnotator,
+        volumes: VolumeReservations,
         scheduler_names: Collection[str],
     ) -> None:
         self._client = client
         self._cluster = cluster
         self._mirror = mirror
-        self._nudger = nudger
+        self._annotator = annotator
         self._volumes = volumes
         self._scheduler_names = scheduler_names
 
-    async def run(self, gate: Gate, shared: bool, stand_down: Callable[[], None]) -> None:
-        """`shared` says that another replica may have been binding since this one's first list."""
+    async def run(self, gate: ServingGate, shared: bool, stand_down: Callable[[], None]) -> None:
+        """Follow the terms. `shared` says that another replica may have been binding since the first list."""
         await self._mirror.wait_synced()
         while True:
             term = gate.term
@@ -78,22 +80,22 @@ class Takeover:
     async def _fence(self, shared: bool) -> None:
         pending, listed_at = await self._list_pending() if shared else (list(self._cluster.pending.values()), 0)
         for pod in self._ours(pending):
-            self._nudger.add(PodRef.of(pod))
-        await self._outwait_bindings(shared)
-        version = str(max(listed_at, self._nudger.version)) if self._nudger.idle.is_set() else ""
+            self._annotator.add(PodRef.of(pod))
+        await self._wait_for_old_bindings(shared)
+        version = str(max(listed_at, self._annotator.version)) if self._annotator.idle.is_set() else ""
         await self._mirror.reflectors[POD].catch_up(version)
 
-    async def _outwait_bindings(self, shared: bool) -> None:
-        """Until every pod is annotated or, failing that, a Binding already sent has timed out.
+    async def _wait_for_old_bindings(self, shared: bool) -> None:
+        """Wait until every pod is annotated or, failing that, a Binding already sent has timed out.
 
         A replica that is only frozen can send one at any later time. So when there may be one, the wait goes on
         for as long as annotating does, and is cut short only by pods that a working API server will not annotate.
         """
-        since, version = time.monotonic(), self._nudger.version
-        while not self._nudger.idle.is_set() and time.monotonic() - since < BINDING_SECONDS + 1:
+        since, version = time.monotonic(), self._annotator.version
+        while not self._annotator.idle.is_set() and time.monotonic() - since < BINDING_SECONDS + 1:
             await asyncio.sleep(0.01)
-            if shared and (self._nudger.version != version or self._mirror.problem()):
-                since, version = time.monotonic(), self._nudger.version
+            if shared and (self._annotator.version != version or self._mirror.problem()):
+                since, version = time.monotonic(), self._annotator.version
 
     async def _list_pending(self) -> tuple[list[Pod], int]:
         pods = []

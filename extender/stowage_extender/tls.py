@@ -32,7 +32,7 @@ class TlsFiles:
 
 
 def server_context(files: TlsFiles) -> ssl.SSLContext:
-    """Each handshake uses the files as they are then, or else as they last were when they loaded."""
+    """A context that reloads the files at each handshake, and keeps the last good ones if they do not load."""
     try:
         contents, current = files.read(), files.context()
     except OSError as error:

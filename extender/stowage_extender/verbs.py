@@ -1,4 +1,4 @@
-"""filter, prioritize, bind and preempt."""
+"""The extender's verbs: filter, prioritize, bind and preempt."""
 
 import asyncio
 from collections import OrderedDict
@@ -11,13 +11,13 @@ from stowage.engine import Engine, Ranking, Verdict
 from stowage.engine.engine import UNKNOWN_NODE
 from stowage.errors import StowageError
 from stowage_extender import wire
+from stowage_extender.annotator import PodRef
 from stowage_extender.binder import UNDECIDED, Binder
-from stowage_extender.gate import Gate
+from stowage_extender.gate import ServingGate
 from stowage_extender.metrics import Metrics
 from stowage_extender.node_names import RowFinder
-from stowage_extender.nudger import PodRef
-from stowage_extender.settle import Settle
-from stowage_extender.volumes import Volumes
+from stowage_extender.previous_cycle import PreviousCycle
+from stowage_extender.volumes import VolumeReservations
 from stowage_extender.waker import Waker
 
 _TOP_SCORE = 10
@@ -26,12 +26,18 @@ _REMEMBERED = 4096
 
 
 class UnavailableError(StowageError):
-    """For the verbs whose reply has no Error field."""
+    """This replica cannot answer now. It is for the verbs whose reply has no Error field."""
 
 
 class Verbs:
     def __init__(
-        self, engine: Engine, gate: Gate, binder: Binder, volumes: Volumes, waker: Waker, metrics: Metrics
+        self,
+        engine: Engine,
+        gate: ServingGate,
+        binder: Binder,
+        volumes: VolumeReservations,
+        waker: Waker,
+        metrics: Metrics,
     ) -> None:
         self._engine = engine
         self._cluster = engine.cluster
@@ -41,7 +47,7 @@ class Verbs:
         self._waker = waker
         self._metrics = metrics
         self._finder = RowFinder(engine.cluster.hosts)
-        self._settle = Settle(metrics)
+        self._previous_cycle = PreviousCycle(metrics)
         self._filtered: OrderedDict[str, Pod] = OrderedDict()
         # Scores are normalised over all the hosts that passed, which prioritize no longer sees.
         self._last_scores: tuple[Pod, dict[str, int]] | None = None
@@ -49,7 +55,7 @@ class Verbs:
 
     async def filter(self, args: wire.Args) -> wire.FilterResult:
         pod, uid, hosts = args.pod, args.pod.metadata.uid, self._cluster.hosts
-        if problem := await self._turn(uid):
+        if problem := await self._wait_to_decide(uid):
             return wire.FilterResult(error=problem)
         if self._binder.busy(uid):
             return wire.FilterResult(error=UNDECIDED)
@@ -74,7 +80,7 @@ class Verbs:
             return wire.FilterResult.passing(args, [placement.node])
         scores = self._scores(decision.ranking.best(self._cluster.config.host_subset_size))
         self._last_scores = pod, scores
-        self._settle.expect(uid)
+        self._previous_cycle.expect(uid)
         return wire.FilterResult.passing(args, list(scores))
 
     async def prioritize(self, args: wire.Args) -> list[wire.HostPriority]:
@@ -83,7 +89,7 @@ class Verbs:
         last, self._last_scores = self._last_scores, None
         if last and last[0] == args.pod and all(map(last[1].__contains__, args.names.strings)):
             scores = last[1]
-            self._settle.expect(args.pod.metadata.uid)
+            self._previous_cycle.expect(args.pod.metadata.uid)
         else:
             hosts = self._cluster.hosts
             scores = self._scores(self._engine.rank(args.pod, hosts.mask_of(self._finder.rows(args.names))))
@@ -96,12 +102,12 @@ class Verbs:
             pod = None
         if problem := await self._gate.wait():
             return wire.BindResult(problem)
-        return wire.BindResult(await self._binder.bind(ref, args.node, pod, self._settle.arrived))
+        return wire.BindResult(await self._binder.bind(ref, args.node, pod, self._previous_cycle.arrived))
 
     async def preempt(self, args: wire.PreemptArgs) -> wire.PreemptResult:
         """Keep the nodes that would take the pod once their victims are gone."""
         uid, hosts = args.pod.metadata.uid, self._cluster.hosts
-        if problem := await self._turn(uid):
+        if problem := await self._wait_to_decide(uid):
             raise UnavailableError(problem)
         kept = {}
         for node, victims in args.candidates().items():
@@ -111,15 +117,15 @@ class Verbs:
             await asyncio.sleep(0)
         # Being nominated to the same node again would not show in the watch.
         if kept.keys() - {args.pod.status.nominated_node_name}:
-            self._settle.expect(uid, "nomination")
+            self._previous_cycle.expect(uid, "nomination")
         return wire.PreemptResult(kept)
 
-    async def _turn(self, uid: str) -> str:
-        await self._settle.wait(uid)
+    async def _wait_to_decide(self, uid: str) -> str:
+        await self._previous_cycle.wait(uid)
         return await self._gate.wait()
 
     def _scores(self, ranking: Ranking) -> dict[str, int]:
-        """Only the best rank gets the top score, so kube-scheduler's own scores can only break ties."""
+        """A score for each host. Only the best rank gets the top one, so kube-scheduler's scores only break ties."""
         scores = np.maximum(_TOP_SCORE + 1 - ranking.ranks(), 0).tolist()
         return dict(zip(map(self._cluster.hosts.names.__getitem__, ranking.rows.tolist()), scores, strict=True))
 
@@ -143,6 +149,6 @@ class Verbs:
     def _on_change(self, old: object, new: object) -> None:
         if isinstance(new, Pod) and new.status.nominated_node_name:
             if not isinstance(old, Pod) or old.status.nominated_node_name != new.status.nominated_node_name:
-                self._settle.arrived(new.metadata.uid)
+                self._previous_cycle.arrived(new.metadata.uid)
         elif isinstance(old, Pod) and new is None:
             self._filtered.pop(old.metadata.uid, None)

@@ -13,7 +13,9 @@ from stowage.engine import Decision, Engine, Placement
 _BOUND_SECONDS = 30
 
 
-class Volumes:
+class VolumeReservations:
+    """The nodes that are reserved for pods while their volumes are made."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._cluster = engine.cluster
@@ -27,7 +29,7 @@ class Volumes:
         return len(self._cluster.reserved.intersection(self._expiry))
 
     def unbound(self, pod: Pod) -> bool:
-        """A claim that has not been seen yet counts as unbound."""
+        """Whether the pod has an unbound volume claim. One that has not been seen yet counts as unbound."""
         claims = (self._cluster.volume_claims.get((pod.metadata.namespace, name)) for name in pod.volume_claims)
         return any(claim is None or not claim.bound for claim in claims)
 
@@ -42,7 +44,7 @@ class Volumes:
         return self._reserve(pod, hosts.names[decision.ranking.shortlist(1)[0]])
 
     def rebuild(self, pods: list[Pod]) -> None:
-        """After a restart: the scheduler has left its choice on each claim."""
+        """Reserve again after a restart, from the node that the scheduler wrote on each volume claim."""
         for pod in sorted((pod for pod in pods if pod.spec.volumes), key=self.unbound, reverse=True):
             claims = (self._cluster.volume_claims.get((pod.metadata.namespace, name)) for name in pod.volume_claims)
             chosen = sorted((claim for claim in claims if claim), key=lambda claim: claim.bound)
@@ -51,7 +53,7 @@ class Volumes:
                 self._reserve(pod, node, None if self.unbound(pod) else _BOUND_SECONDS)
 
     def hand_over(self, uid: str) -> None:
-        """The pod is bound, so its reservation now lasts until the watch shows that."""
+        """Stop a bound pod's reservation from expiring: it now lasts until the watch shows the pod bound."""
         self._expiry.pop(uid, None)
 
     def release(self, uid: str) -> None:

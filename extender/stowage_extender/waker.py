@@ -17,7 +17,7 @@ from stowage.api.objects import Pod
 from stowage.cluster import Mask
 from stowage.engine import Engine, Verdict
 from stowage.filters import builtin
-from stowage_extender.nudger import Nudger, PodRef
+from stowage_extender.annotator import PodAnnotator, PodRef
 
 _DEBOUNCE_SECONDS = 0.05
 _SLICE_SECONDS = 0.002
@@ -54,10 +54,12 @@ class _Waiting:
 
 
 class Waker:
-    def __init__(self, engine: Engine, nudger: Nudger) -> None:
+    """Keeps the refused pods, and has the scheduler retry each one when it may fit."""
+
+    def __init__(self, engine: Engine, annotator: PodAnnotator) -> None:
         self._engine = engine
         self._cluster = engine.cluster
-        self._nudger = nudger
+        self._annotator = annotator
         self._waiting: dict[str, _Waiting] = {}
         self._changed = asyncio.Event()
         self._cluster.listeners.append(self._on_change)
@@ -66,10 +68,10 @@ class Waker:
         return len(self._waiting)
 
     def refused(self, pod: Pod, offered: Mask, offered_count: int) -> None:
-        """Filter left this pod none of the hosts offered."""
+        """Start to watch a pod for which filter left none of the hosts offered."""
         uid, whole = pod.metadata.uid, self._engine.check(pod)
         before = self._waiting.get(uid)
-        self._nudger.cancel(uid)
+        self._annotator.cancel(uid)
         entry = self._waiting[uid] = _Waiting(
             pod,
             since=time.monotonic(),
@@ -86,11 +88,11 @@ class Waker:
 
     def forget(self, uid: str) -> None:
         self._waiting.pop(uid, None)
-        self._nudger.cancel(uid)
+        self._annotator.cancel(uid)
 
     def clear(self) -> None:
         self._waiting.clear()
-        self._nudger.clear()
+        self._annotator.clear()
 
     async def run(self) -> None:
         swept = time.monotonic()
@@ -109,7 +111,7 @@ class Waker:
             await asyncio.sleep(min(3 * (time.monotonic() - started), _LONGEST_REST_SECONDS))
 
     def _resample(self, entry: _Waiting, before: _Waiting | None, offered_count: int) -> None:
-        """The scheduler may have stopped at a sample that missed the good hosts: have it draw others.
+        """Wake the pod, in case the scheduler stopped at a sample of nodes that missed the good ones.
 
         It may also have refused them for something that is not modelled, so the tries are bounded.
         """
@@ -131,14 +133,14 @@ class Waker:
                 continue
             if uid not in self._cluster.pending and time.monotonic() - entry.since > _UNSEEN_SECONDS:
                 self.forget(uid)
-            elif not entry.woken and self._has_news(entry):
+            elif not entry.woken and self._has_new_chance(entry):
                 entry.samples = entry.same_samples = 0
                 self._wake(entry)
             if time.monotonic() > slice_ends:
                 await asyncio.sleep(0)
                 slice_ends = time.monotonic() + _SLICE_SECONDS
 
-    def _has_news(self, entry: _Waiting) -> bool:
+    def _has_new_chance(self, entry: _Waiting) -> bool:
         verdict = self._engine.check(entry.pod)
         passed_over = self._unpacked(entry.passed_over)
         entry.passed_over = np.packbits(passed_over & verdict.feasible)
@@ -153,7 +155,7 @@ class Waker:
 
     def _wake(self, entry: _Waiting, delay: float = 0) -> None:
         entry.woken = True
-        self._nudger.add(PodRef.of(entry.pod), delay)
+        self._annotator.add(PodRef.of(entry.pod), delay)
 
     def _timed(self, verdict: Verdict) -> bool:
         return bool(self._cluster.pods.holders) or any(step.filter == "RetryFilter" for step in verdict.steps)

@@ -11,12 +11,12 @@ from stowage.config import Config
 from stowage.kube import KubeClient, Mirror
 from stowage.serving import health_app, listen
 from stowage_operator import handlers
-from stowage_operator.findings import Ledger
-from stowage_operator.gate import Gate
-from stowage_operator.lease import Election
+from stowage_operator.findings import FindingsIndex
+from stowage_operator.gate import WriteGate
+from stowage_operator.lease import LeaderElection
 from stowage_operator.metrics import Metrics
 from stowage_operator.nodes import NodeReconciler
-from stowage_operator.reporter import Reporter
+from stowage_operator.reporter import StatusReporter
 from stowage_operator.view import KINDS, View
 
 log = logging.getLogger(__name__)
@@ -31,12 +31,12 @@ class Operator:
         self._client = client
         self._view = View(config)
         self._mirror = Mirror(client, self._view, KINDS)
-        self._election = Election(client, *lease) if lease else None
+        self._election = LeaderElection(client, *lease) if lease else None
         self._metrics = Metrics()
-        self._gate = Gate(self._mirror, self._leading, self._metrics)
-        ledger = Ledger()
-        self._nodes = NodeReconciler(client, self._view, self._gate, ledger)
-        self._reporter = Reporter(client, self._view, self._gate, ledger)
+        self._gate = WriteGate(self._mirror, self._leading, self._metrics)
+        findings_index = FindingsIndex()
+        self._nodes = NodeReconciler(client, self._view, self._gate, findings_index)
+        self._reporter = StatusReporter(client, self._view, self._gate, findings_index)
         self._stop = asyncio.Event()
         self._connect_metrics()
 
@@ -58,7 +58,7 @@ class Operator:
         # A replica that cannot see the cluster must not keep the Lease from one that can.
         await self._mirror.wait_synced()
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._gate.run(self._view.touch_everything))
+            group.create_task(self._gate.run(self._view.mark_all_dirty))
             group.create_task(self._dispatch())
             group.create_task(self._nodes.queue.run())
             group.create_task(self._reporter.queue.run())

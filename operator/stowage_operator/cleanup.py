@@ -10,7 +10,7 @@ from stowage.kube import ApiError, KubeClient, KubeError, Reflector
 from stowage_operator.desired import Desired
 from stowage_operator.lease import RENEW_SECONDS
 from stowage_operator.nodes import WORKERS
-from stowage_operator.ownership import NODE, Marks, Node
+from stowage_operator.ownership import NODE, Node, ObservedNode
 from stowage_operator.patches import next_patch, send
 
 # Two patches at most, and the rest for other writers getting in between.
@@ -48,15 +48,17 @@ async def _held_leases(client: KubeClient) -> dict[str, str]:
     }
 
 
-async def marked_nodes(client: KubeClient) -> list[Marks]:
+async def marked_nodes(client: KubeClient) -> list[ObservedNode]:
     """The nodes that carry anything of the operator's, by name."""
     nodes: list[Node] = []
     await Reflector(client, NODE, nodes.append, lambda gone: None).load()
-    return sorted((node for node in map(Marks.of, nodes) if next_patch(node, _NOTHING)), key=lambda node: node.name)
+    return sorted(
+        (node for node in map(ObservedNode.of, nodes) if next_patch(node, _NOTHING)), key=lambda node: node.name
+    )
 
 
-async def clean(client: KubeClient, nodes: list[Marks]) -> dict[str, str]:
-    """Returns the nodes that could not be cleaned, with the reason."""
+async def clean(client: KubeClient, nodes: list[ObservedNode]) -> dict[str, str]:
+    """Clean the nodes. Returns those that could not be cleaned, with the reason."""
     failures: dict[str, str] = {}
     remaining = iter(nodes)
 
@@ -71,7 +73,7 @@ async def clean(client: KubeClient, nodes: list[Marks]) -> dict[str, str]:
     return failures
 
 
-async def _clean(client: KubeClient, node: Marks) -> None:
+async def _clean(client: KubeClient, node: ObservedNode) -> None:
     for _ in range(_ATTEMPTS):
         patch = next_patch(node, _NOTHING)
         if patch is None:
@@ -84,5 +86,5 @@ async def _clean(client: KubeClient, node: Marks) -> None:
         fresh = await client.get(NODE, "", node.name)
         if fresh is None:
             return
-        node = Marks.of(fresh)
+        node = ObservedNode.of(fresh)
     raise KubeError("it keeps changing; is the operator still running?")

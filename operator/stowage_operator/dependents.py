@@ -39,7 +39,7 @@ class _Workload(Object):
 
     @property
     def template(self) -> Pod | None:
-        """None for a finished Job and for an old revision of a Deployment, which make no more pods."""
+        """The pod template. None for a finished Job or an old revision of a Deployment, which make no more pods."""
         if self.status.completion_time or (self.metadata.controller and self.spec.replicas == 0):
             return None
         return self.spec.job_template.template if self.spec.job_template else self.spec.template
@@ -54,7 +54,7 @@ class Dependent:
 
 
 async def dependents(client: KubeClient, schedulers: Collection[str], labels: Collection[str]) -> list[Dependent]:
-    """`labels` are the keys of the `nodeLabels` in use. A workload stands for everything that it owns."""
+    """The top-level workloads that rely on Stowage. `labels` are the keys of the `nodeLabels` in use."""
     cluster = Cluster()
     await snapshot(client, cluster, [kinds.SERVER_GROUP])
     found = []

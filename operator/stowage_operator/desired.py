@@ -9,7 +9,7 @@ from stowage.api import keys
 from stowage.api.objects import Taint
 from stowage.api.selectors import is_label_key, is_label_value
 from stowage.cluster.aggregates import Aggregate
-from stowage_operator.ownership import Marks, as_taint
+from stowage_operator.ownership import ObservedNode, as_taint
 
 _GROUP_LABELS = 1024
 _GROUP_LABELS_A_NAMESPACE = 256
@@ -24,23 +24,23 @@ class Conflict(NamedTuple):
 
 
 class Desired(NamedTuple):
-    """The operator's whole share of a node. With the defaults, it owns nothing."""
+    """The labels and taints that the operator should own on a node. The default is none."""
 
     labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
 
 
-def desired(node: Marks, aggregates: Sequence[Aggregate], group_labels: Iterable[str] = ()) -> Desired:
-    """`aggregates` are the node's, oldest first."""
+def desired(node: ObservedNode, aggregates: Sequence[Aggregate], group_labels: Iterable[str] = ()) -> Desired:
+    """What the operator should own on a node, given the node's aggregates, oldest first."""
     conflicts: list[Conflict] = []
     labels = _labels(node, aggregates, conflicts)
     labels.update((key, "true") for key in _within_limits(node, group_labels))
     return Desired(labels, _taints(node, aggregates, conflicts), tuple(conflicts))
 
 
-def _within_limits(node: Marks, group_labels: Iterable[str]) -> list[str]:
-    """Tenants make groups at will, and must not grow a Node until it cannot be written. Those it has come first."""
+def _within_limits(node: ObservedNode, group_labels: Iterable[str]) -> list[str]:
+    """The group labels that fit the limits, existing ones first. Tenants must not make a Node too large to write."""
     counts: Counter[str] = Counter()
     kept = []
     for key in sorted(group_labels, key=lambda key: (key not in node.applied, key)):
@@ -51,7 +51,7 @@ def _within_limits(node: Marks, group_labels: Iterable[str]) -> list[str]:
     return kept[:_GROUP_LABELS]
 
 
-def _labels(node: Marks, aggregates: Sequence[Aggregate], conflicts: list[Conflict]) -> dict[str, str]:
+def _labels(node: ObservedNode, aggregates: Sequence[Aggregate], conflicts: list[Conflict]) -> dict[str, str]:
     labels: dict[str, str] = {}
     winners: dict[str, tuple[str, str]] = {}
     for aggregate in aggregates:
@@ -73,7 +73,7 @@ def _labels(node: Marks, aggregates: Sequence[Aggregate], conflicts: list[Confli
 
 
 def _is_aggregates_own(key: str) -> bool:
-    """A zone or metadata is settled among the aggregates, whatever the node's label says."""
+    """Whether the label is a zone or metadata, which the aggregates decide whatever the node's label says."""
     return key == keys.AVAILABILITY_ZONE or key.startswith(keys.METADATA_LABEL_PREFIX)
 
 
@@ -91,7 +91,7 @@ def _is_label(key: str, value: str) -> bool:
     return is_label_key(key) and is_label_value(value)
 
 
-def _taints(node: Marks, aggregates: Sequence[Aggregate], conflicts: list[Conflict]) -> tuple[Taint, ...]:
+def _taints(node: ObservedNode, aggregates: Sequence[Aggregate], conflicts: list[Conflict]) -> tuple[Taint, ...]:
     # A node takes one taint for each key and effect. Those that someone else set are there first.
     holders = {(taint.key, taint.effect): ("", taint) for taint in map(as_taint, node.split_taints()[1])}
     for aggregate in aggregates:

@@ -6,12 +6,12 @@ from stowage.api import keys
 from stowage.cluster import Host
 from stowage.engine.compliance import HostViolation
 from stowage_operator.desired import Conflict, Desired, is_group_label
-from stowage_operator.ownership import Marks
+from stowage_operator.ownership import ObservedNode
 
 
 @dataclass(slots=True)
 class Findings:
-    """One aggregate's, by node."""
+    """One aggregate's conflicts, violations and unwritten nodes, by node."""
 
     conflicts: dict[str, list[Conflict]] = field(default_factory=dict)
     violations: dict[str, list[HostViolation]] = field(default_factory=dict)
@@ -22,7 +22,9 @@ class Findings:
         return bool(self.conflicts or self.violations or self.unwritten)
 
 
-class Ledger:
+class FindingsIndex:
+    """The findings of every aggregate, updated one node at a time."""
+
     def __init__(self) -> None:
         self._by_aggregate: dict[str, Findings] = {}
         self._by_node: dict[str, set[str]] = {}
@@ -57,7 +59,7 @@ class Ledger:
         return self._by_aggregate[aggregate]
 
 
-def awaiting(node: Marks, host: Host, wanted: Desired) -> list[str]:
+def unwritten_aggregates(node: ObservedNode, host: Host, wanted: Desired) -> list[str]:
     """The aggregates, present or past, for which the node is still to be written. Group labels do not count."""
     applied = {(key, node.labels[key]) for key in node.applied}
     labels_agree = all(is_group_label(key) for key, _ in applied ^ wanted.labels.items())

@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 
 
-class Gate:
+class WriteGate:
+    """Lets writes through while this replica leads and its watches have caught up."""
+
     def __init__(self, mirror: Mirror, leading: Callable[[], bool], metrics: Metrics) -> None:
         self._mirror = mirror
         self._leading = leading
@@ -32,7 +34,7 @@ class Gate:
         return self._caught_up
 
     async def run(self, on_open: Callable[[], None]) -> None:
-        """Work is dropped while the gate is shut, so `on_open` must queue it all again."""
+        """Open the gate whenever it may be. Work is dropped while it is shut, so `on_open` must queue it all again."""
         await self._mirror.wait_synced()
         # The first lists are consistent reads. Anyone else who wrote since then held the Lease.
         just_listed = True
@@ -71,7 +73,7 @@ class Gate:
         return self._mirror.problem() or ("" if self._leading() else "this replica does not hold the Lease")
 
     async def _catch_up(self) -> bool:
-        """A watch that has only just reconnected, or a standby's, may be far behind without showing it."""
+        """Bring every watch up to date. One that has just reconnected, or a standby's, may be far behind unseen."""
         attempts = (reflector.catch_up() for reflector in self._mirror.reflectors.values())
         for error in filter(None, await asyncio.gather(*attempts, return_exceptions=True)):
             log.warning("cannot catch up: %s", error)

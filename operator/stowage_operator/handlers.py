@@ -1,4 +1,4 @@
-"""kopf's part: it follows Stowage's resources and hands each version to the Reporter.
+"""kopf's part: it follows Stowage's resources and hands each version to the StatusReporter.
 
 Event handlers are the only kind used. The others would leave annotations or finalizers on users' objects.
 """
@@ -21,14 +21,14 @@ from stowage.api.objects import Object
 from stowage.kube import KubeClient, KubeError
 from stowage.kube.client import PAGE_SIZE
 from stowage.kube.reflector import WATCH_SECONDS
-from stowage_operator.reporter import Observed, Reporter
+from stowage_operator.reporter import ObservedResource, StatusReporter
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1.0
 
 
-def registry(client: KubeClient, kind: Kind[Object], reporter: Reporter) -> kopf.OperatorRegistry:
+def registry(client: KubeClient, kind: Kind[Object], reporter: StatusReporter) -> kopf.OperatorRegistry:
     handlers = kopf.OperatorRegistry()
     logins = itertools.count()
 
@@ -39,7 +39,9 @@ def registry(client: KubeClient, kind: Kind[Object], reporter: Reporter) -> kopf
         if event["type"] == "DELETED":
             reporter.forget(meta["uid"])
         else:
-            observed = Observed(meta["uid"], meta["generation"], meta["resourceVersion"], body.get("status", {}))
+            observed = ObservedResource(
+                meta["uid"], meta["generation"], meta["resourceVersion"], body.get("status", {})
+            )
             reporter.observe((meta.get("namespace", ""), meta["name"]), observed)
 
     @kopf.on.login(registry=handlers)
@@ -54,7 +56,7 @@ def registry(client: KubeClient, kind: Kind[Object], reporter: Reporter) -> kopf
 
 
 def _session(client: KubeClient) -> aiohttp.ClientSession:
-    """With the client's own credentials, so --kubeconfig, --context and rotated tokens hold for kopf too."""
+    """A session with the client's credentials, so --kubeconfig, --context and rotated tokens hold for kopf too."""
     credentials = client.credentials
 
     async def authenticate(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -68,7 +70,7 @@ def _session(client: KubeClient) -> aiohttp.ClientSession:
 
 
 class _NoHistory(kopf.DiffBaseStorage):
-    """kopf would otherwise parse an annotation that any tenant can write."""
+    """Stores no last-handled state. kopf would otherwise parse an annotation that any tenant can write."""
 
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}
@@ -99,7 +101,9 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def follow(client: KubeClient, kind: Kind[Object], reporter: Reporter, on_start: Callable[[], None]) -> None:
+async def follow(
+    client: KubeClient, kind: Kind[Object], reporter: StatusReporter, on_start: Callable[[], None]
+) -> None:
     """Run kopf for one kind, and again whenever it gives up, as it does on a watch error or a deleted CRD.
 
     Each kind has a kopf of its own because one that fails leaves its other watches running.
@@ -124,7 +128,7 @@ async def follow(client: KubeClient, kind: Kind[Object], reporter: Reporter, on_
 
 
 async def _is_discoverable(client: KubeClient, kind: Kind[Object]) -> bool:
-    """kopf looks only once, and would watch nothing for ever. The Mirror logs why a kind is missing."""
+    """Whether the API server lists the kind. kopf looks only once, and would watch nothing for ever."""
     try:
         resources = msgspec.json.decode(await client.request("GET", f"/apis/{keys.API_VERSION}"))["resources"]
         groups = msgspec.json.decode(await client.request("GET", "/apis"))["groups"]

@@ -25,7 +25,7 @@ RENEW_SECONDS = 3.0
 _POLL_SECONDS = 1.0
 
 
-class Election:
+class LeaderElection:
     def __init__(self, client: KubeClient, namespace: str, name: str) -> None:
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         self._client = client

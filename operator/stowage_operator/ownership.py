@@ -45,7 +45,7 @@ class Node(objects.Object):
     spec: _Spec = msgspec.field(default_factory=_Spec)
 
     def for_cluster(self) -> objects.Node:
-        """Just what decides membership and domains, which keeps 5,000 nodes small."""
+        """The node with just what decides membership and domains, which keeps 5,000 nodes small."""
         meta = self.metadata
         record = {key: meta.annotations[key] for key in [keys.MANAGED_LABELS] if key in meta.annotations}
         return objects.Node(objects.ObjectMeta(name=meta.name, uid=meta.uid, labels=meta.labels, annotations=record))
@@ -54,7 +54,7 @@ class Node(objects.Object):
 NODE = Kind(Node, "v1", "nodes")
 
 
-class Marks(msgspec.Struct, gc=False):
+class ObservedNode(msgspec.Struct, gc=False):
     """The labels and taints of one version of a node, and the operator's share in them."""
 
     name: str
@@ -70,7 +70,7 @@ class Marks(msgspec.Struct, gc=False):
     applied_record: bool
 
     @classmethod
-    def of(cls, node: Node) -> "Marks":
+    def of(cls, node: Node) -> "ObservedNode":
         meta = node.metadata
         ours: set[str] = set()
         theirs: set[str] = set()

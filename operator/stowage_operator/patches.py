@@ -11,12 +11,12 @@ from stowage.api import keys
 from stowage.api.objects import JSON, Taint
 from stowage.kube.client import APPLY_PATCH, MERGE_PATCH, KubeClient
 from stowage_operator.desired import Desired
-from stowage_operator.ownership import FIELD_MANAGER, MANAGED_TAINTS, NODE, Marks
+from stowage_operator.ownership import FIELD_MANAGER, MANAGED_TAINTS, NODE, ObservedNode
 
 _BRIEF = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 # A label's key, or a taint.
-Mark = str | Taint
+LabelOrTaint = str | Taint
 
 
 class Patch(NamedTuple):
@@ -24,26 +24,26 @@ class Patch(NamedTuple):
     body: JSON
 
 
-def next_patch(node: Marks, wanted: Desired) -> Patch | None:
-    """Taints go first, so a new member is closed to strangers before its labels invite anyone."""
+def next_patch(node: ObservedNode, wanted: Desired) -> Patch | None:
+    """The next patch, if any. Taints go first, so that a new member refuses other pods before its labels draw any."""
     return _taint_patch(node, wanted) or _label_patch(node, wanted)
 
 
-def losses(node: Marks, wanted: Desired) -> set[Mark]:
+def removals(node: ObservedNode, wanted: Desired) -> set[LabelOrTaint]:
     """What the patches would take off the node. A new value for the same key is no loss."""
     staying = {(taint.key, taint.effect) for taint in wanted.taints}
     taints = [taint for taint in node.split_taints()[0] if (taint.key, taint.effect) not in staying]
     return {*(node.applied - node.shared - wanted.labels.keys()), *taints}
 
 
-def keeping(node: Marks, wanted: Desired, marks: Collection[Mark]) -> Desired:
-    """`wanted`, with those of the node's marks left on."""
-    labels = {mark: node.labels[mark] for mark in marks if isinstance(mark, str)}
-    taints = [mark for mark in marks if isinstance(mark, Taint)]
+def keeping(node: ObservedNode, wanted: Desired, kept: Collection[LabelOrTaint]) -> Desired:
+    """`wanted`, plus some labels and taints that the node has now."""
+    labels = {key: node.labels[key] for key in kept if isinstance(key, str)}
+    taints = [taint for taint in kept if isinstance(taint, Taint)]
     return Desired(wanted.labels | labels, (*wanted.taints, *sorted(taints, key=str)))
 
 
-def _taint_patch(node: Marks, wanted: Desired) -> Patch | None:
+def _taint_patch(node: ObservedNode, wanted: Desired) -> Patch | None:
     """A merge patch: applying the atomic spec.taints would make the operator the owner of everyone's taints."""
     record = ",".join(sorted(map(str, wanted.taints))) or None
     ours, theirs = node.split_taints()
@@ -57,7 +57,7 @@ def _taint_patch(node: Marks, wanted: Desired) -> Patch | None:
     return Patch(MERGE_PATCH, body)
 
 
-def _label_patch(node: Marks, wanted: Desired) -> Patch | None:
+def _label_patch(node: ObservedNode, wanted: Desired) -> Patch | None:
     record = ",".join(sorted(key for key in wanted.labels if not keys.is_operator_label(key)))
     recorded = node.annotations.get(keys.MANAGED_LABELS, "")
     applied = {key: node.labels[key] for key in node.applied}
@@ -73,7 +73,7 @@ def _label_patch(node: Marks, wanted: Desired) -> Patch | None:
     return Patch(APPLY_PATCH, body)
 
 
-def _identity(node: Marks) -> JSON:
+def _identity(node: ObservedNode) -> JSON:
     return {"name": node.name, "uid": node.uid, "resourceVersion": node.resource_version}
 
 

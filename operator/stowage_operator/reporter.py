@@ -12,8 +12,8 @@ from stowage.engine.compliance import group_report
 from stowage.kube import KubeClient, KubeError
 from stowage.kube.client import MERGE_PATCH
 from stowage_operator import status
-from stowage_operator.findings import Ledger
-from stowage_operator.gate import Gate
+from stowage_operator.findings import FindingsIndex
+from stowage_operator.gate import WriteGate
 from stowage_operator.ownership import FIELD_MANAGER
 from stowage_operator.view import Key, View, kind_of
 from stowage_operator.workqueue import WorkQueue
@@ -28,7 +28,7 @@ _PATIENCE_SECONDS = 5.0
 _MAX_EVENT_MESSAGE = 1024
 
 
-class Observed(NamedTuple):
+class ObservedResource(NamedTuple):
     """A resource as kopf last delivered it."""
 
     uid: str
@@ -37,22 +37,22 @@ class Observed(NamedTuple):
     status: JSON
 
 
-class Reporter:
-    def __init__(self, client: KubeClient, view: View, gate: Gate, ledger: Ledger) -> None:
+class StatusReporter:
+    def __init__(self, client: KubeClient, view: View, gate: WriteGate, findings_index: FindingsIndex) -> None:
         self.queue: WorkQueue[Key] = WorkQueue(self._reconcile, _WORKERS, _PAUSE_SECONDS)
         self.violated: set[Key] = set()
         self.conflicted: set[Key] = set()
         self._client = client
         self._view = view
         self._gate = gate
-        self._ledger = ledger
-        self._observed: dict[str, Observed] = {}
+        self._findings_index = findings_index
+        self._observed: dict[str, ObservedResource] = {}
         self._progressing_since: dict[Key, float] = {}
         view.listeners.append(self._on_change)
 
-    def observe(self, key: Key, observed: Observed) -> None:
+    def observe(self, key: Key, observed: ObservedResource) -> None:
         self._observed[observed.uid] = observed
-        self._view.touch(resources=[key])
+        self._view.mark_dirty(resources=[key])
 
     def forget(self, uid: str) -> None:
         self._observed.pop(uid, None)
@@ -79,12 +79,12 @@ class Reporter:
         if not self._is_early(key, wanted) and wanted != observed.status and self._gate.is_open:
             await self._write(key, observed, wanted)
 
-    def _status(self, key: Key, observed: Observed) -> JSON:
+    def _status(self, key: Key, observed: ObservedResource) -> JSON:
         view, context = self._view, (observed.generation, observed.status, datetime.now(UTC))
         if key[0]:
             wanted = status.group_status(group_report(view, view.groups[key], view.waiting), *context)
         else:
-            findings = self._ledger.of(key[1])
+            findings = self._findings_index.of(key[1])
             wanted = status.aggregate_status(view.aggregates[key[1]], view.members(key[1]), findings, *context)
             (self.conflicted.add if findings.conflicts else self.conflicted.discard)(key)
         (self.violated.add if "violations" in wanted else self.violated.discard)(key)
@@ -100,7 +100,7 @@ class Reporter:
             self.queue.add_after(key, left)
         return left > 0
 
-    async def _write(self, key: Key, observed: Observed, wanted: JSON) -> None:
+    async def _write(self, key: Key, observed: ObservedResource, wanted: JSON) -> None:
         kind = kind_of(key)
         # The precondition keeps a late write from undoing a newer one, and so `started` from ever being unset.
         body = {

@@ -22,7 +22,9 @@ SATISFIED = "Satisfied"
 PROGRESSING = "Progressing"
 
 
-class Verdict(NamedTuple):
+class _Condition(NamedTuple):
+    """A status condition, without its type and times."""
+
     holds: bool
     reason: str
     message: str
@@ -37,20 +39,20 @@ class Event(NamedTuple):
 def group_status(report: GroupReport, generation: int, current: JSON, now: datetime) -> JSON:
     group = report.group
     if group.error:
-        verdict = Verdict(False, "InvalidSelector", group.error)
+        outcome = _Condition(False, "InvalidSelector", group.error)
     elif report.violations:
-        verdict = _violated(report.violations[0], len(report.violations))
+        outcome = _violated(report.violations[0], len(report.violations))
     elif group.hard:
-        verdict = Verdict(True, "PolicyHolds", f"no placed member breaks {group.spec.policy}")
+        outcome = _Condition(True, "PolicyHolds", f"no placed member breaks {group.spec.policy}")
     else:
-        verdict = Verdict(True, "SoftPolicy", f"{group.spec.policy} is a preference, so it cannot be broken")
+        outcome = _Condition(True, "SoftPolicy", f"{group.spec.policy} is a preference, so it cannot be broken")
     status: JSON = {
         "observedGeneration": generation,
         "members": report.members,
         "placed": report.placed,
         "domains": report.domains,
         "started": bool(current.get("started")) or report.placed >= max(group.spec.initial_size, 1),
-        "conditions": _conditions({SATISFIED: verdict}, generation, current, now),
+        "conditions": _conditions({SATISFIED: outcome}, generation, current, now),
     }
     if report.violations:
         status["violations"] = [_group_violation(each) for each in report.violations[:MAX_VIOLATIONS]]
@@ -68,17 +70,17 @@ def aggregate_status(
 ) -> JSON:
     missing = sorted(aggregate.hosts.difference(members))
     violations = [each for node in sorted(findings.violations) for each in findings.violations[node]]
-    verdicts = {
+    wanted = {
         READY: _readiness(aggregate, findings, missing, _was_rolled_out(current, generation)),
         SATISFIED: _violated(violations[0], len(violations))
         if violations
-        else Verdict(True, "NoViolations", "no pod runs against the aggregate's rules"),
+        else _Condition(True, "NoViolations", "no pod runs against the aggregate's rules"),
     }
     status: JSON = {
         "observedGeneration": generation,
         "hostCount": len(members),
         "missingHosts": missing[:MAX_MISSING_HOSTS],
-        "conditions": _conditions(verdicts, generation, current, now),
+        "conditions": _conditions(wanted, generation, current, now),
     }
     if violations:
         status["violations"] = [
@@ -88,23 +90,23 @@ def aggregate_status(
     return status
 
 
-def _readiness(aggregate: Aggregate, findings: Findings, missing: list[str], rolled_out: bool) -> Verdict:
+def _readiness(aggregate: Aggregate, findings: Findings, missing: list[str], rolled_out: bool) -> _Condition:
     if aggregate.error:
-        return Verdict(False, "InvalidSelector", aggregate.error)
+        return _Condition(False, "InvalidSelector", aggregate.error)
     if findings.conflicts:
         return _conflicted(findings)
     if refused := [node for node, refusal in findings.unwritten.items() if refusal]:
-        return Verdict(
+        return _Condition(
             False, "WriteRefused", f"cannot write {few(sorted(refused))}: {findings.unwritten[min(refused)]}"
         )
     # A node that joins later is labelled in a moment, and does not make the condition flicker.
     if findings.unwritten and not rolled_out:
-        return Verdict(False, PROGRESSING, "labels and taints are being written")
+        return _Condition(False, PROGRESSING, "labels and taints are being written")
     note = f"; no such node: {few(missing)}" if missing else ""
-    return Verdict(True, "Applied", f"every member has its labels and taints{note}")
+    return _Condition(True, "Applied", f"every member has its labels and taints{note}")
 
 
-def _conflicted(findings: Findings) -> Verdict:
+def _conflicted(findings: Findings) -> _Condition:
     nodes: dict[Conflict, list[str]] = defaultdict(list)
     for node in sorted(findings.conflicts):
         for conflict in findings.conflicts[node]:
@@ -112,11 +114,11 @@ def _conflicted(findings: Findings) -> Verdict:
     # A zone decides placement, so its conflicts come first.
     ordered = sorted(nodes, key=lambda conflict: (conflict.reason != "ZoneConflict", conflict))
     parts = [f"on {few(nodes[conflict], 3)}: {conflict.text}" for conflict in ordered[:_MAX_CONFLICTS]]
-    return Verdict(False, ordered[0].reason, "; ".join(parts) + _and_more(len(ordered) - len(parts), "conflict"))
+    return _Condition(False, ordered[0].reason, "; ".join(parts) + _and_more(len(ordered) - len(parts), "conflict"))
 
 
-def _violated(first: GroupViolation | HostViolation, count: int) -> Verdict:
-    return Verdict(False, first.reason, first.message + _and_more(count - 1, "violation"))
+def _violated(first: GroupViolation | HostViolation, count: int) -> _Condition:
+    return _Condition(False, first.reason, first.message + _and_more(count - 1, "violation"))
 
 
 def _and_more(count: int, noun: str) -> str:
@@ -128,26 +130,26 @@ def _was_rolled_out(current: JSON, generation: int) -> bool:
 
 
 def condition(status: JSON, name: str) -> JSON:
-    """Empty if the status has none of that type."""
+    """The condition of that type, or an empty one."""
     return next((each for each in status.get("conditions", ()) if each["type"] == name), {})
 
 
-def _conditions(verdicts: dict[str, Verdict], generation: int, current: JSON, now: datetime) -> list[JSON]:
+def _conditions(wanted: dict[str, _Condition], generation: int, current: JSON, now: datetime) -> list[JSON]:
     conditions = []
-    for name, verdict in verdicts.items():
-        before, status = condition(current, name), str(verdict.holds)
+    for name, outcome in wanted.items():
+        before, status = condition(current, name), str(outcome.holds)
         since = before["lastTransitionTime"] if before.get("status") == status else timestamp(now)
         conditions.append(
             {
                 "type": name,
                 "status": status,
-                "reason": verdict.reason,
-                "message": verdict.message,
+                "reason": outcome.reason,
+                "message": outcome.message,
                 "lastTransitionTime": since,
                 "observedGeneration": generation,
             }
         )
-    return conditions + [each for each in current.get("conditions", ()) if each["type"] not in verdicts]
+    return conditions + [each for each in current.get("conditions", ()) if each["type"] not in wanted]
 
 
 def timestamp(moment: datetime) -> str:
@@ -155,7 +157,7 @@ def timestamp(moment: datetime) -> str:
 
 
 def events(old: JSON, new: JSON) -> Iterator[Event]:
-    """At most one for each condition: it has failed, it has failed in a new way, or it holds again."""
+    """The Events for a change of status: a condition has failed, has failed in a new way, or holds again."""
     known = set(map(_identity, old.get("violations", ())))
     fresh = [each for each in new.get("violations", ()) if _identity(each) not in known]
     for name in (READY, SATISFIED):

@@ -12,7 +12,7 @@ from stowage.config import Config
 from stowage.engine.compliance import Tenancy, WaitingPods
 from stowage.filters.dedicated_cloud import tenants
 from stowage_operator import ownership
-from stowage_operator.ownership import Marks
+from stowage_operator.ownership import ObservedNode
 
 KINDS: tuple[Kind[Object], ...] = (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE, ownership.NODE, kinds.POD)
 
@@ -25,11 +25,11 @@ def kind_of(key: Key) -> Kind[Object]:
 
 
 class View(Cluster):
-    """A Cluster, so that the operator and the extender cannot disagree on members, zones or domains."""
+    """A Cluster that tracks what is dirty. Sharing that class keeps operator and extender agreed on membership."""
 
     def __init__(self, config: Config | None = None) -> None:
         super().__init__(config)
-        self.marks: dict[str, Marks] = {}
+        self.observed_nodes: dict[str, ObservedNode] = {}
         # The uid and generation of each group and aggregate.
         self.versions: dict[Key, tuple[str, int]] = {}
         self.waiting = WaitingPods()
@@ -44,28 +44,28 @@ class View(Cluster):
     def apply(self, obj: Object) -> None:
         meta = obj.metadata
         if isinstance(obj, ownership.Node):
-            self.marks[meta.name] = Marks.of(obj)
+            self.observed_nodes[meta.name] = ObservedNode.of(obj)
             super().apply(obj.for_cluster())
-            self.touch(nodes=[meta.name])
+            self.mark_dirty(nodes=[meta.name])
             return
         super().apply(obj)
         if isinstance(obj, ServerGroup | HostAggregate):
             key, version = (meta.namespace, meta.name), (meta.uid, meta.generation)
             if self.versions.get(key) != version:
                 self.versions[key] = version
-                self.touch(resources=[key])
+                self.mark_dirty(resources=[key])
 
     def delete(self, kind: Kind[Object], metadata: ObjectMeta) -> None:
         if kind is ownership.NODE:
             kind = kinds.NODE
-            self.marks.pop(metadata.name, None)
-            self.touch(nodes=[metadata.name])
+            self.observed_nodes.pop(metadata.name, None)
+            self.mark_dirty(nodes=[metadata.name])
         elif kind in kinds.RULES:
             self.versions.pop((metadata.namespace, metadata.name), None)
-            self.touch(resources=[(metadata.namespace, metadata.name)])
+            self.mark_dirty(resources=[(metadata.namespace, metadata.name)])
         super().delete(kind, metadata)
 
-    def touch(self, nodes: Iterable[str] = (), resources: Iterable[Key] = ()) -> None:
+    def mark_dirty(self, nodes: Iterable[str] = (), resources: Iterable[Key] = ()) -> None:
         self.dirty_nodes.update(nodes)
         self.dirty_resources.update(resources)
         if self.dirty_nodes:
@@ -73,8 +73,8 @@ class View(Cluster):
         if self.dirty_nodes or self.dirty_resources:
             self.changed.set()
 
-    def touch_everything(self) -> None:
-        self.touch(self.marks, self.versions)
+    def mark_all_dirty(self) -> None:
+        self.mark_dirty(self.observed_nodes, self.versions)
 
     def groups_on(self, host: Host) -> set[Key]:
         return self._groups(self.pods_on(host)) if self.groups else set()
@@ -87,29 +87,29 @@ class View(Cluster):
             before = self.waiting.remove(subject.metadata.uid)
             after = self.waiting.put(new) if isinstance(new, Pod) else None
             if not (before and after and before.labels == after.labels):
-                self.touch(resources=self._groups(pod for pod in (before, after) if pod))
+                self.mark_dirty(resources=self._groups(pod for pod in (before, after) if pod))
         elif isinstance(subject, Host):
             self._host_changed(old if isinstance(old, Host) else None, new if isinstance(new, Host) else None)
         elif isinstance(subject, Group):
             queries = {group.query for group in (old, new) if isinstance(group, Group)}
-            self.touch(nodes=(pod.node for query in queries for pod in self.pods.select(query)))
+            self.mark_dirty(nodes=(pod.node for query in queries for pod in self.pods.select(query)))
         elif isinstance(subject, Aggregate):
             self.tenancy = Tenancy(self)
             # Its members are reported as Hosts that changed, but confinement concerns every node.
             if any(tenants(each) for each in (old, new) if isinstance(each, Aggregate)):
-                self.touch(nodes=self.marks)
+                self.mark_dirty(nodes=self.observed_nodes)
 
     def _placed_changed(self, versions: Iterable[PodInfo]) -> None:
         for pod in versions:
             host, groups = self.hosts.get(pod.node), self._groups([pod])
             if groups or (host and any(self.tenancy.of(pod, host))):
-                self.touch([pod.node], groups)
+                self.mark_dirty([pod.node], groups)
 
     def _host_changed(self, old: Host | None, new: Host | None) -> None:
         if old and new and (old.foreign_labels, old.aggregates) == (new.foreign_labels, new.aggregates):
             return
         for host in filter(None, (old, new)):
-            self.touch([host.name], [*self.groups_on(host), *(("", each.name) for each in host.aggregates)])
+            self.mark_dirty([host.name], [*self.groups_on(host), *(("", each.name) for each in host.aggregates)])
 
     def _groups(self, pods: Iterable[PodInfo]) -> set[Key]:
         return {(group.namespace, group.name) for pod in pods for group in self.groups_of(pod)}

@@ -6,7 +6,7 @@ from stowage.api.crds import crd_documents
 from stowage.cluster import Aggregate
 from stowage.engine.compliance import Tenancy, group_reports
 from stowage_operator.desired import Conflict
-from stowage_operator.findings import Findings, Ledger
+from stowage_operator.findings import Findings, FindingsIndex
 from stowage_operator.status import aggregate_status, condition, events, group_status
 from tests.builders import aggregate, engine, group, node, pod
 
@@ -77,12 +77,12 @@ def test_a_group_with_many_violations_stays_within_its_crd():
 def test_an_aggregate_with_many_problems_stays_within_its_crd():
     names = [f"{'n' * 240}{number}" for number in range(300)]
     cluster = engine(aggregate("a", *names, isolated=True), *map(node, names[:150])).cluster
-    ledger = Ledger()
+    index = FindingsIndex()
     for name in names[:150]:
         cluster.apply(pod(on=name))
         conflict = Conflict("a", "LabelConflict", f"label tier=1 conflicts with tier={name[-63:]}")
-        ledger.record(name, (conflict,), Tenancy(cluster).on(cluster.hosts.get(name)), {})
-    status = aggregate_status(cluster.aggregates["a"], cluster.members("a"), ledger.of("a"), 1, {}, EARLIER)
+        index.record(name, (conflict,), Tenancy(cluster).on(cluster.hosts.get(name)), {})
+    status = aggregate_status(cluster.aggregates["a"], cluster.members("a"), index.of("a"), 1, {}, EARLIER)
     assert_within(status, SCHEMAS["HostAggregate"]["status"])
     assert (status["hostCount"], len(status["missingHosts"]), len(status["violations"])) == (150, 100, 10)
 

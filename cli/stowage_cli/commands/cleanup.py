@@ -14,7 +14,7 @@ from stowage.logs import printable
 from stowage_cli.options import cluster_options, output_option
 from stowage_operator.cleanup import clean, marked_nodes, running_operator
 from stowage_operator.dependents import Dependent, dependents
-from stowage_operator.ownership import Marks
+from stowage_operator.ownership import ObservedNode
 
 # Long enough for an operator without a Lease to give itself away.
 _RECHECK_SECONDS = 0.5
@@ -63,7 +63,7 @@ def command(
     asyncio.run(run())
 
 
-async def _remove(client: KubeClient, nodes: list[Marks]) -> None:
+async def _remove(client: KubeClient, nodes: list[ObservedNode]) -> None:
     if failures := await clean(client, nodes):
         raise StowageError(
             f"cannot clean {few(sorted(failures))}: {failures[min(failures)]}\n"
@@ -74,15 +74,15 @@ async def _remove(client: KubeClient, nodes: list[Marks]) -> None:
         raise StowageError(f"labels came back on {few(node.name for node in marked)}; stop the operator first")
 
 
-def _labels(node: Marks) -> dict[str, str]:
+def _labels(node: ObservedNode) -> dict[str, str]:
     return {key: node.labels[key] for key in sorted(node.applied - node.shared)}
 
 
-def _taints(node: Marks) -> list[str]:
+def _taints(node: ObservedNode) -> list[str]:
     return [str(taint) for taint in node.split_taints()[0]]
 
 
-def _print_plan(workloads: list[Dependent], nodes: list[Marks]) -> None:
+def _print_plan(workloads: list[Dependent], nodes: list[ObservedNode]) -> None:
     lines = ["Workloads that rely on Stowage:" if workloads else "No workload relies on Stowage."]
     for each in workloads:
         lines += [f"  {each.kind} {each.namespace}/{each.name}", *(f"    {reason}" for reason in each.reasons)]
@@ -93,7 +93,7 @@ def _print_plan(workloads: list[Dependent], nodes: list[Marks]) -> None:
     click.echo("\n".join(map(printable, lines)))
 
 
-def _report(workloads: list[Dependent], nodes: list[Marks], dry_run: bool) -> dict[str, object]:
+def _report(workloads: list[Dependent], nodes: list[ObservedNode], dry_run: bool) -> dict[str, object]:
     return {
         "dryRun": dry_run,
         "workloads": [asdict(each) for each in workloads],

@@ -7,7 +7,7 @@ from stowage.api import keys
 from stowage.api.objects import Node
 from stowage.cluster import Cluster, Host
 from stowage_operator.desired import desired, is_group_label
-from stowage_operator.ownership import MANAGED_TAINTS, Marks, as_taint
+from stowage_operator.ownership import MANAGED_TAINTS, ObservedNode, as_taint
 
 
 def mark_nodes(cluster: Cluster) -> None:
@@ -23,7 +23,7 @@ def _marked(node: Node, host: Host) -> Node:
     meta = node.metadata
     ours = frozenset(key for key in host.labels if key not in host.foreign_labels and not is_group_label(key))
     taints = tuple(to_builtins(host.taints))
-    marks = Marks(meta.name, meta.uid, "", meta.labels, meta.annotations, taints, ours, frozenset(), True)
+    marks = ObservedNode(meta.name, meta.uid, "", meta.labels, meta.annotations, taints, ours, frozenset(), True)
     wanted = desired(marks, host.aggregates)
     records = {
         keys.MANAGED_LABELS: ",".join(key for key in wanted.labels if not keys.is_operator_label(key)),

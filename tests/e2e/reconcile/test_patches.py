@@ -7,7 +7,7 @@ import pytest
 from stowage.api.objects import Taint
 from stowage.kube import ApiError, connect
 from stowage_operator.desired import Desired
-from stowage_operator.ownership import NODE, Marks
+from stowage_operator.ownership import NODE, ObservedNode
 from stowage_operator.patches import next_patch, send
 from tests.e2e.harness import node
 
@@ -26,7 +26,7 @@ def test_a_late_patch_is_refused(cluster, mark, meanwhile):
 
     async def write_late():
         async with connect(str(cluster.kubeconfig)) as client:
-            patch = next_patch(Marks.of(await client.get(NODE, "", "n1")), WANTED[mark])
+            patch = next_patch(ObservedNode.of(await client.get(NODE, "", "n1")), WANTED[mark])
             MEANWHILE[meanwhile](cluster.api)
             before = cluster.api.find("Node", "n1")
             with pytest.raises(ApiError) as refusal:

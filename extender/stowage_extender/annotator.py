@@ -32,13 +32,13 @@ class PodRef(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
-async def read(client: KubeClient, ref: PodRef) -> Pod | None:
+async def read_pod(client: KubeClient, ref: PodRef) -> Pod | None:
     """The pod as it is now, or None if it is gone, even if another has its name."""
     pod = await client.get(POD, ref.namespace, ref.name, timeout=5)
     return pod if pod and pod.metadata.uid == ref.uid else None
 
 
-async def touch(client: KubeClient, ref: PodRef) -> Pod | None:
+async def annotate_pod(client: KubeClient, ref: PodRef) -> Pod | None:
     """Give the pod a new resourceVersion. Returns it as it then is, or None if it is gone."""
     patch = {"metadata": {"uid": ref.uid, "annotations": {keys.WOKEN: datetime.now(UTC).isoformat()}}}
     try:
@@ -48,19 +48,19 @@ async def touch(client: KubeClient, ref: PodRef) -> Pod | None:
         body = await client.request("PATCH", path, params=params, body=patch, content_type=MERGE_PATCH, timeout=5)
     except ApiError as error:
         # A namesake shows as a conflict, or as an attempt to change the uid.
-        if error.status == 404 or (error.status in (409, 422) and await read(client, ref) is None):
+        if error.status == 404 or (error.status in (409, 422) and await read_pod(client, ref) is None):
             return None
         raise
     return decode(body, Pod)
 
 
-class Nudger:
-    """A queue of pods to touch. A failed write is retried until it works or the pod no longer needs it."""
+class PodAnnotator:
+    """A queue of pods to annotate. A failed write is retried until it works or the pod no longer needs it."""
 
     def __init__(self, client: KubeClient, metrics: Metrics) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
-        # The newest resourceVersion that a touch has made.
+        # The newest resourceVersion that a write has made.
         self.version = 0
         self._client = client
         self._metrics = metrics
@@ -93,7 +93,7 @@ class Nudger:
             if self._wanted.get(ref.uid) is not ref:
                 continue
             try:
-                pod = await touch(self._client, ref)
+                pod = await annotate_pod(self._client, ref)
             except KubeError as error:
                 refused = isinstance(error, ApiError) and error.status < 500 and error.status != 429
                 log.log(logging.DEBUG if failures else logging.WARNING, "cannot wake pod %s: %s", ref, error)

@@ -6,9 +6,9 @@ from stowage.api import keys
 from stowage.api.objects import Taint
 from stowage.cluster import Aggregate
 from stowage_operator.desired import Desired, desired
-from stowage_operator.grace import GRACE_SECONDS, Grace
-from stowage_operator.ownership import MANAGED_TAINTS, Marks, Node
-from stowage_operator.patches import keeping, losses, next_patch
+from stowage_operator.ownership import MANAGED_TAINTS, Node, ObservedNode
+from stowage_operator.patches import keeping, next_patch, removals
+from stowage_operator.removal_delay import GRACE_SECONDS, RemovalDelay
 from tests import builders
 
 POOL = {"key": "pool", "value": "bank", "effect": "NoSchedule"}
@@ -27,7 +27,7 @@ def node(ours=None, theirs=None, annotations=None, taints=()):
         "annotations": annotations or {},
         "managedFields": [manager("stowage-operator", "Apply", ours), manager("kubectl", "Update", theirs)],
     }
-    return Marks.of(msgspec.convert({"metadata": metadata, "spec": {"taints": taints}}, Node))
+    return ObservedNode.of(msgspec.convert({"metadata": metadata, "spec": {"taints": taints}}, Node))
 
 
 def aggregate(name, **spec):
@@ -99,26 +99,26 @@ def test_while_a_removal_is_held_additions_and_new_values_go_ahead():
         ours={A: "true", keys.AVAILABILITY_ZONE: "east"}, annotations={MANAGED_TAINTS: str(POOL_TAINT)}, taints=[POOL]
     )
     wanted = Desired({B: "true", keys.AVAILABILITY_ZONE: "west"})
-    assert losses(marked, wanted) == {A, POOL_TAINT}
+    assert removals(marked, wanted) == {A, POOL_TAINT}
     patch = next_patch(marked, keeping(marked, wanted, {A, POOL_TAINT}))
     assert patch.body["metadata"]["labels"] == {A: "true", B: "true", keys.AVAILABILITY_ZONE: "west"}
 
 
 def test_an_aggregates_mark_goes_only_after_its_grace_and_a_later_read_of_the_aggregates():
-    grace, late = Grace(), 10 + GRACE_SECONDS + 1
+    grace, late = RemovalDelay(), 10 + GRACE_SECONDS + 1
     assert A in grace.held("n1", [A], now=10, aggregates_read_at=0)
     assert A in grace.held("n1", [A], now=late, aggregates_read_at=10)
     assert not grace.held("n1", [A], now=late, aggregates_read_at=late)
 
 
 def test_a_groups_label_waits_for_its_grace_alone():
-    grace, label = Grace(), keys.group_label("default", "db")
+    grace, label = RemovalDelay(), keys.group_label("default", "db")
     assert label in grace.held("n1", [label], now=10, aggregates_read_at=0)
     assert not grace.held("n1", [label], now=10 + GRACE_SECONDS, aggregates_read_at=0)
 
 
 def test_a_mark_that_was_wanted_again_gets_a_new_grace():
-    grace = Grace()
+    grace = RemovalDelay()
     grace.held("n1", [A], now=10, aggregates_read_at=0)
     grace.held("n1", [], now=11, aggregates_read_at=0)
     assert A in grace.held("n1", [A], now=20, aggregates_read_at=20)

@@ -27,7 +27,9 @@ class _Expected:
     arrived: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Settle:
+class PreviousCycle:
+    """The bind or nomination that the last scheduling cycle is expected to end in."""
+
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._patience = dict(_LONGEST)
@@ -35,7 +37,7 @@ class Settle:
         self._overdue: _Expected | None = None
 
     def expect(self, uid: str, outcome: Outcome = "bind") -> None:
-        """The scheduler is about to bind or nominate this pod."""
+        """Note that the scheduler is about to bind or nominate this pod."""
         self._expected = _Expected(uid, outcome, time.monotonic() + self._patience[outcome])
 
     def arrived(self, uid: str) -> None:
@@ -45,7 +47,7 @@ class Settle:
                 each.arrived.set()
 
     async def wait(self, uid: str) -> None:
-        """Before deciding on the pod of this uid."""
+        """Wait for the expected outcome, unless it is that of this very pod."""
         expected = self._expected
         if expected is None or expected.uid == uid or expected.arrived.is_set():
             return
