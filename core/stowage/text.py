@@ -1,8 +1,29 @@
-"""Bytes to text, for every file that Stowage reads."""
+"""Text: reading it from a file's bytes, and writing lists, counts and users' values into messages."""
 
 import codecs
 import io
 import json
+from collections.abc import Iterable
+
+
+def few(items: Iterable[object], most: int = 5) -> str:
+    """The first items, and how many more there are."""
+    given = list(items)
+    return ", ".join(map(str, given[:most])) + (f" and {len(given) - most} more" if len(given) > most else "")
+
+
+def listed(values: Iterable[str]) -> str:
+    """The first few values in alphabetical order."""
+    return few(sorted(values))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shown(text: str) -> str:
+    """Cut short enough for a reason, which kube-scheduler cuts at 1,024 bytes."""
+    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def text_decoder(head: bytes, errors: str = "strict") -> io.IncrementalNewlineDecoder:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from stowage.api.objects import JSON
 from stowage.cluster import Aggregate
-from stowage.engine.compliance import GroupReport, GroupViolation, HostViolation, few
+from stowage.engine.compliance import GroupReport, GroupViolation, HostViolation
+from stowage.text import few
 from stowage_operator.desired import Conflict
 from stowage_operator.findings import Findings
 

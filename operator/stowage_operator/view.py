@@ -10,7 +10,7 @@ from stowage.api.resources import HostAggregate, ServerGroup
 from stowage.cluster import Aggregate, Cluster, Group, Host, PodInfo
 from stowage.config import Config
 from stowage.engine.compliance import Tenancy, WaitingPods
-from stowage.filters.dedicated_cloud import tenants
+from stowage.inventory.tenancy import tenants
 from stowage_operator import ownership
 from stowage_operator.ownership import ObservedNode
 

@@ -7,10 +7,10 @@ from dataclasses import asdict
 
 import click
 
-from stowage.engine.compliance import few
 from stowage.errors import StowageError
 from stowage.kube import KubeClient, connect
 from stowage.logs import printable
+from stowage.text import few
 from stowage_cli.options import cluster_options, output_option
 from stowage_operator.cleanup import clean, marked_nodes, running_operator
 from stowage_operator.dependents import Dependent, dependents

@@ -7,9 +7,9 @@ from collections import Counter
 import click
 
 from stowage.logs import printable
+from stowage.text import counted
 from stowage_cli.inputs.schema import DNS_LABEL_FIX
 from stowage_cli.openstack.importer import as_yaml, import_openstack
-from stowage_cli.reports.page import counted
 from stowage_cli.validate.syntax import is_dns_label
 
 

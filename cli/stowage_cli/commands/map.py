@@ -8,12 +8,13 @@ import msgspec
 
 from stowage.errors import StowageError
 from stowage.logs import printable
+from stowage.text import counted
 from stowage_cli.inputs.options import FilesCommand
 from stowage_cli.reports.map.model import build_map
 from stowage_cli.reports.map.terminal import as_text
 from stowage_cli.reports.map.web import as_html
 from stowage_cli.reports.options import scene_options, simulate_option
-from stowage_cli.reports.page import counted, show_json, warn
+from stowage_cli.reports.page import show_json, warn
 from stowage_cli.reports.scene import load_scene
 from stowage_cli.reports.simulation import place_first
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
+from stowage.text import counted
 from stowage_cli.inputs.options import FilesCommand
 from stowage_cli.reports.options import scene_options
 from stowage_cli.reports.outcomes import add_placements, add_reasons
-from stowage_cli.reports.page import Page, counted, show_json, warn
+from stowage_cli.reports.page import Page, show_json, warn
 from stowage_cli.reports.scene import load_scene
 from stowage_cli.reports.simulation import is_new, preemption_notes, simulate
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from stowage.engine.compliance import few
-from stowage_cli.reports.page import Cell, Page, Styled, counted
+from stowage.text import counted, few
+from stowage_cli.reports.page import Cell, Page, Styled
 from stowage_cli.reports.scene import workload_of
 from stowage_cli.reports.simulation import Outcome
 

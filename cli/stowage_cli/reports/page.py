@@ -26,10 +26,6 @@ class Styled(NamedTuple):
 Cell = str | Styled
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class Page:
     """Every piece of text is escaped here, so no name or annotation can drive the terminal."""
 

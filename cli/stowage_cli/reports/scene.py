@@ -12,13 +12,12 @@ from stowage.api.resources import HostAggregate, ServerGroup
 from stowage.cluster import Cluster
 from stowage.config import Config
 from stowage.engine import Engine
-from stowage.engine.compliance import few
 from stowage.errors import StowageError
 from stowage.filters.builtin import unmodelled
+from stowage.text import counted, few
 from stowage_cli.inputs import load
 from stowage_cli.inputs.reader import no_garbage_collection
 from stowage_cli.reports.marks import mark_nodes
-from stowage_cli.reports.page import counted
 
 
 @dataclass

@@ -12,8 +12,7 @@ from stowage.api import keys
 from stowage.api.objects import Pod
 from stowage.cluster import Mask
 from stowage.engine import Verdict
-from stowage.engine.compliance import few
-from stowage_cli.reports.page import counted
+from stowage.text import counted, few
 from stowage_cli.reports.progress import progress_bar
 from stowage_cli.reports.scene import Scene
 

@@ -11,9 +11,9 @@ from stowage.cluster import Cluster
 from stowage.config import Config
 from stowage.engine.chain import Chain
 from stowage.errors import StowageError
-from stowage.filters.request import Request
-from stowage.filters.specs.devices import PCI_ALIAS, alias_request
-from stowage.filters.specs.values import shown
+from stowage.inventory.request import Request
+from stowage.inventory.specs.devices import PCI_ALIAS, alias_request
+from stowage.text import shown
 from stowage_cli.inputs.problems import Field, Problem, nearest, show
 from stowage_cli.validate.syntax import Problems
 

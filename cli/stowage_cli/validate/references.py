@@ -10,7 +10,7 @@ from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGro
 from stowage.cluster import Cluster, Group, PodInfo
 from stowage.config import KEYS, Config
 from stowage.errors import StowageError
-from stowage.filters.request import Request
+from stowage.inventory.request import Request
 from stowage_cli.inputs.catalog import KINDS
 from stowage_cli.inputs.document import Document, format_path
 from stowage_cli.inputs.problems import Field, Problem, nearest, show

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import click
 
 from stowage.logs import printable
-from stowage_cli.reports.page import counted
+from stowage.text import counted
 from stowage_cli.validate.findings import Report
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}

@@ -9,7 +9,7 @@ from stowage.api.affinity import node_rules, pod_rules
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster, Group
 from stowage.filters.builtin.taints import untolerated
-from stowage.filters.dedicated_cloud import barring, confining, isolating
+from stowage.inventory.tenancy import confined_to, dedicated_to_others, isolated_from
 from stowage_cli.inputs.problems import Field
 from stowage_cli.inputs.workloads import TEMPLATE_HASH
 from stowage_cli.validate.affinity import REQUIRED
@@ -86,7 +86,7 @@ def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> Iterator[str]:
     )
     affinity = node_rules(pod.spec)
     namespace, seen = pod.metadata.namespace, set()
-    homes = confining(cluster.aggregates.values(), namespace, cluster.config)
+    homes = confined_to(cluster.aggregates.values(), namespace, cluster.config)
     for host in cluster.hosts:
         domain = (host.labels.get(rule.topology_key) if rule.native else None) or host.domain(rule.topology_key)
         if (
@@ -97,7 +97,7 @@ def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> Iterator[str]:
             and affinity.admit(host.name, host.labels)
             and zone in ("", host.zone)
             and (not aggregate or host.name in cluster.members(aggregate))
-            and not (barring(host, namespace) or isolating(host, aggregate))
+            and not (dedicated_to_others(host, namespace) or isolated_from(host, aggregate))
             and (not homes or any(each.name in homes for each in host.aggregates))
         ):
             seen.add(domain)

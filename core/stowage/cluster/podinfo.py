@@ -60,6 +60,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
     labels: Labels
     # Only what the pod asks of Stowage.
     annotations: Mapping[str, str]
+    images: tuple[str, ...]
     scheduler_name: str
     priority: int
     # The uid of its controller.
@@ -92,6 +93,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             node=sys.intern(spec.node_name),
             labels=_shared(tuple(meta.labels.items())),
             annotations=_shared(tuple(item for item in meta.annotations.items() if _is_request(item[0]))),
+            images=_images(*(container.image for container in (*spec.containers, *spec.init_containers))),
             scheduler_name=sys.intern(spec.scheduler_name),
             priority=spec.priority,
             owner=sys.intern(controller.uid) if controller else "",
@@ -159,6 +161,11 @@ def _is_request(key: str) -> bool:
 @lru_cache(maxsize=4096)
 def _shared(items: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
     return {sys.intern(key): sys.intern(value) for key, value in items}
+
+
+@lru_cache(maxsize=4096)
+def _images(*images: str) -> tuple[str, ...]:
+    return images
 
 
 @lru_cache(maxsize=4096)

@@ -75,6 +75,10 @@ class Cluster:
     def pods_on(self, host: Host) -> list[PodInfo]:
         return self.hosts.pods[host.row]
 
+    def cached(self, host: Host, compute: Callable[["Cluster", Host], V]) -> V:
+        """`compute(self, host)`, worked out again only after the host or its pods change."""
+        return self.hosts.cached(host, lambda each: compute(self, each), compute)
+
     def label_domains(self, key: str) -> Ints:
         """Domains by the node's own label, as native rules see them."""
         return self.hosts.domains(("label domains", key), lambda host: host.labels.get(key))
@@ -140,6 +144,7 @@ class Cluster:
         elif kind is Flavor:
             self._set_flavor(meta.name, obj)
         elif kind is ImageProfile:
+            self.hosts.touch_all_pods()
             self._notify(_swap(self.image_profiles, meta.name, obj), obj)
         elif kind is PersistentVolumeClaim:
             self._notify(_swap(self.volume_claims, (meta.namespace, meta.name), obj), obj)

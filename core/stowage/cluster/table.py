@@ -4,7 +4,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,15 @@ Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
+T = TypeVar("T")
 S = TypeVar("S", bound=np.generic)
 
 _MAX_COLUMNS = 1024
+
+
+@dataclass(slots=True)
+class _Box(Generic[T]):
+    value: T
 
 
 @dataclass(slots=True)
@@ -113,6 +119,17 @@ class HostTable:
         self._versions[0] += 1
         self._changed[0, row] = self._versions[0]
         self._touch_pods(row)
+
+    def touch_all_pods(self) -> None:
+        """For a change to what pods request, such as a Flavor's extra specs."""
+        self._versions[1] += 1
+        self._changed[1] = self._versions[1]
+
+    def cached(self, host: Host, compute: Callable[[Host], T], key: Hashable) -> T:
+        """`compute(host)`, worked out again only after the host or its pods change."""
+        # Boxed, because numpy would spread a sequence over the column.
+        box: _Box[T] = self.column(key, lambda each: _Box(compute(each)), np.object_, pods=True)[host.row]
+        return box.value
 
     def column(self, key: Hashable, compute: Callable[[Host], Any], dtype: type[S], pods: bool = False) -> NDArray[S]:
         """`compute(host)` for every row, and zero where there is no node. Do not modify the result.

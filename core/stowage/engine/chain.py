@@ -9,8 +9,9 @@ from stowage.engine.holds import OpenHold, open_holds
 from stowage.engine.verdict import Verdict
 from stowage.filters import builtin
 from stowage.filters.base import Check, Detail, Filter, Request, RequestError
-from stowage.filters.blockers import listed, named
+from stowage.filters.blockers import named
 from stowage.filters.registry import build_filters
+from stowage.text import few
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +112,7 @@ class Chain:
         def detail(host: Host) -> Detail:
             pods = [pod for pod in expected if pod.node == host.name] or expected
             return Detail(
-                f"room is kept for {listed(pods)}", "wait, or give this pod a higher priority", named(pods), 0.1
+                f"room is kept for {few(pods, 3)}", "wait, or give this pod a higher priority", named(pods), 0.1
             )
 
         verdict.apply(name, Check(passes, f"the room is kept for {whom}", detail))

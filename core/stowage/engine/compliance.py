@@ -11,7 +11,8 @@ from stowage.api.quantity import QuantityError
 from stowage.cluster import Cluster, Group, Host, PodInfo
 from stowage.cluster.pods import PodIndex
 from stowage.cluster.table import HostTable
-from stowage.filters.dedicated_cloud import barring, confining, isolating
+from stowage.inventory.tenancy import confined_to, dedicated_to_others, isolated_from
+from stowage.text import few
 
 # Domain -> the pods in it, by name.
 _Spread = dict[str, list[PodInfo]]
@@ -135,19 +136,13 @@ def _count(group: Group, pods: Iterable[PodInfo]) -> int:
     return len(set(map(group.identity, pods)))
 
 
-def few(names: Iterable[str], most: int = 5) -> str:
-    """The first names, and how many more there are."""
-    given = list(names)
-    return ", ".join(given[:most]) + (f" and {len(given) - most} more" if len(given) > most else "")
-
-
 class Tenancy:
     """Finds pods that break `dedicated`, `isolated` or `confine`. Make a new one when an aggregate changes."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._homes: Callable[[str], tuple[str, ...]] = cache(
-            lambda namespace: confining(cluster.aggregates.values(), namespace, cluster.config)
+            lambda namespace: confined_to(cluster.aggregates.values(), namespace, cluster.config)
         )
 
     def everywhere(self) -> list[HostViolation]:
@@ -163,10 +158,10 @@ class Tenancy:
         # A static pod is as much a part of its node as a DaemonSet's is.
         if pod.namespace in self._cluster.config.system_namespaces and (pod.daemon or pod.owner == host.uid != ""):
             return
-        for aggregate in barring(host, pod.namespace):
+        for aggregate in dedicated_to_others(host, pod.namespace):
             message = f"pod {pod} runs on {host.name}, which aggregate {aggregate.name} dedicates to other namespaces"
             yield HostViolation(aggregate.name, "DedicatedHostIntruder", message, pod)
-        for aggregate in isolating(host, pod.annotations.get(keys.AGGREGATE, "").strip()):
+        for aggregate in isolated_from(host, pod.annotations.get(keys.AGGREGATE, "").strip()):
             message = f"pod {pod} runs on {host.name} without naming its isolated aggregate {aggregate.name}"
             yield HostViolation(aggregate.name, "IsolatedHostIntruder", message, pod)
         homes = self._homes(pod.namespace)

@@ -9,7 +9,7 @@ from stowage.api.requests import PODS
 from stowage.cluster import Cluster, Group, Ints, Mask, PodInfo, Usage
 from stowage.cluster.table import domain_totals
 from stowage.filters.builtin.fit import requested
-from stowage.filters.hosts.capacity import CPU, DISK, RAM, limit_hosts
+from stowage.inventory.capacity import CPU, DISK, RAM, limit_hosts
 
 
 def roomy(cluster: Cluster, group: Group, first: PodInfo, siblings: Sequence[PodInfo], rooms: list[Ints]) -> Mask:

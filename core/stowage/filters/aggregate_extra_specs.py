@@ -6,11 +6,11 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.hosts.metadata import listed, pooled, setting
-from stowage.filters.specs.architecture import ARCHITECTURE
-from stowage.filters.specs.devices import vgpu_request
-from stowage.filters.specs.operators import Requirement
-from stowage.filters.specs.values import shown
+from stowage.inventory.metadata import pooled, setting
+from stowage.inventory.specs.architecture import ARCHITECTURE
+from stowage.inventory.specs.devices import vgpu_request
+from stowage.inventory.specs.operators import Requirement
+from stowage.text import listed, shown
 
 _SCOPE = "aggregate_instance_extra_specs:"
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.dedicated_cloud import listed_tenants
-from stowage.filters.hosts.metadata import listed, pooled, setting
-from stowage.filters.specs.image import standard_properties, standard_value
-from stowage.filters.specs.values import shown
+from stowage.inventory.metadata import pooled, setting
+from stowage.inventory.specs.image import standard_properties, standard_value
+from stowage.inventory.tenancy import listed_tenants
+from stowage.text import listed, shown
 
 
 class AggregateImagePropertiesIsolation(Filter):

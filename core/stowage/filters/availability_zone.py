@@ -6,7 +6,7 @@ import numpy as np
 
 from stowage.cluster import Cluster
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.specs.values import shown
+from stowage.text import shown
 
 
 class AvailabilityZoneFilter(Filter):

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host, Ints, Mask
 from stowage.config import Config
-from stowage.filters.request import Request, RequestError
+from stowage.inventory.request import Request, RequestError
 
 __all__ = ["Check", "Detail", "Filter", "Request", "RequestError"]
 

@@ -33,11 +33,10 @@ def named(pods: list[PodInfo], most: int = 20) -> tuple[str, ...]:
     return tuple(f"pod {pod}" for pod in pods[:most])
 
 
-def listed(pods: list[PodInfo], most: int = 3) -> str:
-    more = f" and {len(pods) - most} more" if len(pods) > most else ""
-    return ", ".join(map(str, pods[:most])) + more
-
-
 def crowding(count: int) -> float:
     """A Detail's gap when that many pods would have to move."""
     return count / (count + 1)
+
+
+def blockers(pods: Iterable[PodInfo]) -> tuple[str, ...]:
+    return named(sorted(set(pods), key=str))

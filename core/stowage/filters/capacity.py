@@ -10,7 +10,7 @@ from stowage.api.quantity import format_amount
 from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.blockers import named
-from stowage.filters.hosts.capacity import CPU, DISK, RAM, Resource, limit_hosts, size_on
+from stowage.inventory.capacity import CPU, DISK, RAM, Resource, limit_hosts, size_on
 
 
 class _CapacityFilter(Filter):

@@ -9,8 +9,9 @@ import numpy as np
 from stowage.api import keys
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.hosts.facts import addresses
-from stowage.filters.specs.values import SpecError, shown
+from stowage.inventory.facts import addresses
+from stowage.inventory.specs.values import SpecError
+from stowage.text import shown
 
 
 class SimpleCIDRAffinityFilter(Filter):

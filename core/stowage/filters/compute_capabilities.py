@@ -6,10 +6,12 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.hosts.facts import OF_THE_PODS, capability, readable_inventory
-from stowage.filters.specs.architecture import ARCHITECTURE, nova_architecture
-from stowage.filters.specs.operators import Requirement
-from stowage.filters.specs.values import shown, whole_number
+from stowage.filters.readable_inventory import readable_inventory
+from stowage.inventory.facts import OF_THE_PODS, capability
+from stowage.inventory.specs.architecture import ARCHITECTURE, nova_architecture
+from stowage.inventory.specs.operators import Requirement
+from stowage.inventory.specs.values import whole_number
+from stowage.text import shown
 
 _ARCH_PATH = ("cpu_info", "arch")
 _ADDRESS_BITS = "hw:maxphysaddr_bits"

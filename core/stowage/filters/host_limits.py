@@ -7,7 +7,7 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host, Ints, Usage
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.hosts.metadata import setting, smallest
+from stowage.inventory.metadata import setting, smallest
 
 _NO_LIMIT = 1 << 62
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.hosts.facts import architecture, declared
-from stowage.filters.hosts.metadata import listed
-from stowage.filters.specs.image import standard_properties, standard_value
-from stowage.filters.specs.values import SpecError, shown, whole_number
+from stowage.inventory.facts import architecture, declared
+from stowage.inventory.specs.image import standard_properties, standard_value
+from stowage.inventory.specs.values import SpecError, whole_number
+from stowage.text import listed, shown
 
 _TRIPLE = ("hw_architecture", "img_hv_type", "hw_vm_mode")
 _VERSION = "img_hv_requested_version"

@@ -13,10 +13,9 @@ class IsolatedHostsFilter(Filter):
     """Keeps `isolated_images` on `isolated_hosts` and, unless told otherwise, every other image off them."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
-        config, spec = self.config, request.pod.spec
+        config = self.config
         isolated = cluster.column("isolated_hosts", lambda host: host.name in config.isolated_hosts, np.bool_)
-        images = (container.image for container in (*spec.containers, *spec.init_containers))
-        if any(fnmatchcase(image, pattern) for image in images for pattern in config.isolated_images):
+        if any(fnmatchcase(image, pattern) for image in request.info.images for pattern in config.isolated_images):
             yield Check(
                 isolated,
                 "the image may run only on isolated_hosts",

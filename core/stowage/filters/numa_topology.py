@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.hosts import books
-from stowage.filters.hosts.facts import readable_inventory
-from stowage.filters.numa.cells import cells_of, reports_cells
-from stowage.filters.numa.fit import Topology, fit, shortfall
-from stowage.filters.numa.guest import Guest, GuestCell
-from stowage.filters.numa.wish import Wish
+from stowage.filters.blockers import blockers
+from stowage.filters.readable_inventory import readable_inventory
+from stowage.inventory.numa.cells import cells_of, reports_cells
+from stowage.inventory.numa.fit import Topology, fit, shortfall
+from stowage.inventory.numa.guest import Guest, GuestCell
+from stowage.inventory.numa.request import NumaRequest
 
 _KEYS = re.compile(
     r"hw:(numa_nodes|numa_(cpus|mem)\.[0-9]+|mem_page_size|emulator_threads_policy"
@@ -27,10 +27,10 @@ class NUMATopologyFilter(Filter):
     """Passes a host where each of the pod's cells fits a different host cell."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
-        wish = self._wish(request, cluster)
-        if wish is None:
+        numa = self._request(request, cluster)
+        if numa is None:
             return
-        if wish.explicit:
+        if numa.explicit:
             yield from readable_inventory(cluster)
             yield Check(
                 cluster.column("reports cells", reports_cells, np.bool_),
@@ -41,36 +41,36 @@ class NUMATopologyFilter(Filter):
             )
 
         def fits(host: Host) -> bool:
-            topology = books.kept(cluster, host, cells_of).topology
+            topology = cluster.cached(host, cells_of).topology
             return (
-                _fits(wish.on(host, self.config, len(topology.cells)), topology)
+                _fits(numa.on(host, self.config, len(topology.cells)), topology)
                 if topology.cells
-                else not wish.explicit
+                else not numa.explicit
             )
 
         yield Check(
-            cluster.column(wish, fits, np.bool_, pods=True),
+            cluster.column(numa, fits, np.bool_, pods=True),
             "the pod does not fit the host's NUMA cells"
-            + ("" if wish.explicit else " (with no hw:numa_nodes, numa_default_nodes applies)"),
-            lambda host: _detail(wish, cluster, host),
+            + ("" if numa.explicit else " (with no hw:numa_nodes, numa_default_nodes applies)"),
+            lambda host: _detail(numa, cluster, host),
         )
 
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
-        wish = self._wish(request, cluster)
-        if wish is None or not (topology := cells_of(cluster, host).topology).cells:
+        numa = self._request(request, cluster)
+        if numa is None or not (topology := cells_of(cluster, host).topology).cells:
             return claim
         pack = self.config.packing_host_numa_cells_allocation_strategy
-        return replace(claim, cells=fit(wish.on(host, self.config, len(topology.cells)), topology, pack=pack) or ())
+        return replace(claim, cells=fit(numa.on(host, self.config, len(topology.cells)), topology, pack=pack) or ())
 
     def reads(self, extra_spec: str) -> bool:
         return _KEYS.fullmatch(extra_spec) is not None
 
-    def _wish(self, request: Request, cluster: Cluster) -> Wish | None:
+    def _request(self, request: Request, cluster: Cluster) -> NumaRequest | None:
         if not (request.flavor or request.extra_specs or request.image_properties):
             return None
-        wish = Wish.of(request.info, request.extra_specs, request.image_properties, cluster)
+        numa = NumaRequest.of(request.info, request.extra_specs, request.image_properties, cluster)
         return (
-            wish if wish and (wish.explicit or cluster.column("reports cells", reports_cells, np.bool_).any()) else None
+            numa if numa and (numa.explicit or cluster.column("reports cells", reports_cells, np.bool_).any()) else None
         )
 
 
@@ -79,11 +79,11 @@ def _fits(guest: Guest, topology: Topology) -> bool:
     return fit(guest, topology) is not None
 
 
-def _detail(wish: Wish, cluster: Cluster, host: Host) -> Detail:
+def _detail(numa: NumaRequest, cluster: Cluster, host: Host) -> Detail:
     topology, holders = cells_of(cluster, host)
     if not (count := len(topology.cells)):
         return Detail("its NUMA cells hold a malformed quantity", "correct its NodeResourceTopology")
-    guest = wish.on(host, cluster.config, count)
+    guest = numa.on(host, cluster.config, count)
     if len(guest.cells) > count:
         return Detail(f"needs {len(guest.cells)} NUMA cells, and it has {count}", f"lower hw:numa_nodes to {count}")
 
@@ -93,9 +93,14 @@ def _detail(wish: Wish, cluster: Cluster, host: Host) -> Detail:
 
     hardest = max(guest.cells, key=lambda wanted: len(lacks(wanted)))
     if _fits(guest, topology.emptied()):
-        fix, blockers = "free room in a cell", books.blockers(holders)
+        fix, in_the_way = "free room in a cell", blockers(holders)
     else:
         more = len(guest.cells) < count and not guest.page_size
-        fix, blockers = f"set hw:numa_nodes to {len(guest.cells) + 1} or more" if more else "ask for smaller cells", ()
+        fix, in_the_way = (
+            f"set hw:numa_nodes to {len(guest.cells) + 1} or more" if more else "ask for smaller cells",
+            (),
+        )
     cells = "a cell" if len(guest.cells) == 1 else f"{len(guest.cells)} cells, one"
-    return Detail(f"needs {cells} with {hardest}: {'; '.join(lacks(hardest))}", fix, blockers, 0.5 if blockers else 1.0)
+    return Detail(
+        f"needs {cells} with {hardest}: {'; '.join(lacks(hardest))}", fix, in_the_way, 0.5 if in_the_way else 1.0
+    )

@@ -7,7 +7,8 @@ from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
 from stowage.cluster.pods import Tally
 from stowage.cluster.table import domain_totals
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import Neighbours, crowding, listed, named
+from stowage.filters.blockers import Neighbours, crowding, named
+from stowage.text import few
 
 
 class PodAffinityFilter(Filter):
@@ -61,8 +62,8 @@ def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
     def detail(host: Host) -> Detail:
         pods = matches.near(host)
         where = f"{term.topology_key}={host.labels.get(term.topology_key)}"
-        text = f"{where} runs {listed(pods)}, matching {term.selector}"
-        return Detail(text, f"move {listed(pods)}", named(pods), crowding(len(pods)))
+        text = f"{where} runs {few(pods, 3)}, matching {term.selector}"
+        return Detail(text, f"move {few(pods, 3)}", named(pods), crowding(len(pods)))
 
     passes = domain_totals(cluster.pods.counts(query), domains) == 0
     return Check(passes, f"a pod in the node's {term.topology_key} matches required pod anti-affinity", detail)
@@ -88,7 +89,7 @@ def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check
 
     def detail(host: Host) -> Detail:
         pods = list(dict.fromkeys(pod for each in neighbours for pod in each.near(host)))
-        text = f"the anti-affinity of {listed(pods)} repels this pod"
-        return Detail(text, f"move {listed(pods)}", named(pods), crowding(len(pods)))
+        text = f"the anti-affinity of {few(pods, 3)} repels this pod"
+        return Detail(text, f"move {few(pods, 3)}", named(pods), crowding(len(pods)))
 
     return Check(passes, "a running pod's required anti-affinity repels this pod", detail)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from stowage.api import keys
 from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.hosts.books import blockers
-from stowage.filters.hosts.metadata import listed
+from stowage.filters.blockers import blockers
+from stowage.text import listed
 
 
 class SameHostFilter(Filter):

@@ -8,7 +8,8 @@ from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Group, Host, PodInfo
 from stowage.cluster.table import domain_totals
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import Neighbours, crowding, listed, named
+from stowage.filters.blockers import Neighbours, crowding, named
+from stowage.text import few
 
 
 class ServerGroupAffinityFilter(Filter):
@@ -73,7 +74,7 @@ def _together(group: Group, pod: PodInfo, members: Floats, cluster: Cluster) -> 
     def detail(host: Host) -> Detail:
         pods = neighbours.anywhere()
         home = cluster.hosts.at(cluster.hosts.rows[pods[0].node]).domain(group.spec.topology_key)
-        text = f"group {group.name} is in {_unit(group)} {home}, with {listed(pods)}"
+        text = f"group {group.name} is in {_unit(group)} {home}, with {few(pods, 3)}"
         return Detail(text, f"make group {group.name} soft-affinity", (f"group {group}", *named(pods)))
 
     passes = members > 0
@@ -91,7 +92,7 @@ def _apart(group: Group, pod: PodInfo, cluster: Cluster) -> Check:
     def detail(host: Host) -> Detail:
         pods, count = neighbours.near(host), int(members[host.row])
         where = f"{_unit(group)} {host.domain(group.spec.topology_key)}"
-        text = f"{where} has {count} of at most {most} members of group {group.name}: {listed(pods)}"
+        text = f"{where} has {count} of at most {most} members of group {group.name}: {few(pods, 3)}"
         fix = f"add a {_unit(group)}, or raise maxPerDomain of group {group.name} to {count + 1}"
         return Detail(text, fix, (f"group {group}", *named(pods)), crowding(count + 1 - most))
 

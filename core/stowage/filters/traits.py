@@ -7,10 +7,12 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request, RequestError
-from stowage.filters.hosts.facts import HYPERTHREADING, readable_inventory, traits
-from stowage.filters.hosts.metadata import listed, setting
-from stowage.filters.numa.pinning import thread_policy
-from stowage.filters.specs.values import SpecError, shown
+from stowage.filters.readable_inventory import readable_inventory
+from stowage.inventory.facts import HYPERTHREADING, traits
+from stowage.inventory.metadata import setting
+from stowage.inventory.numa.pinning import thread_policy
+from stowage.inventory.specs.values import SpecError
+from stowage.text import listed, shown
 
 _TRAIT = re.compile(r"trait[\w-]{0,64}:(.+)")
 _RESOURCE = re.compile(r"resources[\w-]{0,64}:(.+)")

@@ -7,7 +7,7 @@ import numpy as np
 
 from stowage.cluster import Cluster, Floats, Host, Ints
 from stowage.filters.base import Request
-from stowage.filters.hosts.metadata import smallest
+from stowage.inventory.metadata import smallest
 from stowage.weighers.base import Weigher
 
 # Keeps a sum of scores finite, whatever an aggregate's metadata says.

@@ -4,7 +4,7 @@ import numpy as np
 
 from stowage.cluster import Cluster, Ints
 from stowage.filters.base import Request
-from stowage.filters.pci_passthrough import free_devices
+from stowage.inventory.pci import free_devices
 from stowage.weighers.normalised import NormalisedWeigher
 
 _MOST_DEVICES = 99

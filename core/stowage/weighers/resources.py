@@ -3,7 +3,7 @@
 from stowage.api.quantity import MIB
 from stowage.cluster import Cluster, Ints, Usage
 from stowage.filters.base import Request
-from stowage.filters.hosts.capacity import CPU, DISK, RAM, by_size_from
+from stowage.inventory.capacity import CPU, DISK, RAM, by_size_from
 from stowage.weighers.normalised import NormalisedWeigher
 
 # As in kube-scheduler. Without it, pods that request nothing would all go to one host.

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from stowage.api import keys, kinds
 from stowage.config import PciAlias
-from stowage.filters.matching import first_matching
+from stowage.inventory.matching import first_matching
 from tests.builders import engine, feasible, flavor, node, place, pod
 from tests.unit.filters.helpers import asking, bound, refusal, stocked
 

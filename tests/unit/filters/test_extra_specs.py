@@ -1,7 +1,7 @@
 import pytest
 
 from stowage.api import keys
-from stowage.filters.specs.operators import Requirement
+from stowage.inventory.specs.operators import Requirement
 from tests.builders import aggregate, engine, feasible, flavor, image_profile, node, place, pod
 from tests.unit.filters.helpers import asking, pending_reason, refusal, stocked
 

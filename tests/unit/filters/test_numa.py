@@ -1,8 +1,11 @@
+import json
+
 import msgspec
 import pytest
 
+from stowage.api import keys
 from stowage.api.objects import NodeResourceTopology
-from tests.builders import aggregate, engine, feasible, flavor, node, place
+from tests.builders import aggregate, engine, feasible, flavor, image_profile, node, place, pod
 from tests.unit.filters.helpers import asking, refusal, stocked
 
 PLAIN = {"cpus": 4, "memory": "8Gi"}
@@ -175,3 +178,17 @@ def test_a_full_cell_names_the_pods_in_it():
     detail = refusal(scheduler, asking(flavor="2cpu"), "a")[1]
     assert detail.text == "needs a cell with 2 CPUs and 2Gi: cell 0 has 1 CPUs free"
     assert detail.blockers == ("pod default/holder",)
+
+
+@pytest.mark.parametrize("profile_first", [True, False])
+def test_a_pod_without_a_claim_holds_the_cells_that_its_image_profile_asks_for(profile_first):
+    inventory = json.dumps({"numa": [{"cpus": 4, "memory": "8Gi"}] * 2})
+    pinned = image_profile("pinned", ["db:*"], hw_numa_nodes="1")
+    residents = [pod(on="a", cpu="3", image="db:1") for _ in range(2)]
+    e = engine(node("a", annotations={keys.INVENTORY: inventory}), *[pinned] * profile_first, *residents)
+    newcomer = pod(cpu="2", annotations={keys.EXTRA_SPECS: '{"hw:numa_nodes": "1"}'})
+    assert feasible(e, newcomer) == (set() if profile_first else {"a"})
+
+    e.cluster.apply(pinned)
+
+    assert feasible(e, newcomer) == set()

@@ -2,11 +2,11 @@
 
 from itertools import groupby
 
-from stowage.engine.compliance import few
+from stowage.text import counted, few
 from stowage_cli.reports.audit.drain import Drain
 from stowage_cli.reports.audit.rules import Violation
 from stowage_cli.reports.outcomes import add_placements, add_reasons
-from stowage_cli.reports.page import Page, Styled, counted
+from stowage_cli.reports.page import Page, Styled
 from stowage_cli.reports.scene import Scene
 from stowage_cli.reports.simulation import preemption_notes
 

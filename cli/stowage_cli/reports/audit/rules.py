@@ -9,8 +9,9 @@ from stowage.api.affinity import PodTerm, node_rules
 from stowage.api.quantity import format_amount
 from stowage.cluster import Cluster, Host, PodInfo, PodQuery
 from stowage.cluster.table import domain_totals
-from stowage.engine.compliance import Tenancy, few, group_reports
-from stowage.filters.hosts import capacity
+from stowage.engine.compliance import Tenancy, group_reports
+from stowage.inventory import capacity
+from stowage.text import few
 from stowage_cli.reports.scene import Scene
 
 

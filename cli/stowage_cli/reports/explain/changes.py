@@ -12,9 +12,9 @@ from stowage.api.objects import Container, Node, NodeCondition, NodeResourceTopo
 from stowage.api.quantity import MIB, format_cpu
 from stowage.api.requests import CPU, DISK, MEMORY, effective_requests
 from stowage.cluster import Host, Mask, PodInfo
-from stowage.engine.compliance import few
 from stowage.filters.builtin.taints import untolerated
-from stowage.filters.hosts import capacity
+from stowage.inventory import capacity
+from stowage.text import few
 from stowage_cli.reports.explain.analysis import Failure
 from stowage_cli.reports.scene import Scene
 

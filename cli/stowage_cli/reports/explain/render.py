@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from stowage.api.objects import Pod
-from stowage.engine.compliance import few
 from stowage.engine.ranking import TIERS
 from stowage.filters import builtin
+from stowage.text import counted, few
 from stowage_cli.reports.explain.analysis import Analysis, Failure, NodeResult
 from stowage_cli.reports.explain.remedies import Remedy
-from stowage_cli.reports.page import Cell, Page, Styled, counted
+from stowage_cli.reports.page import Cell, Page, Styled
 from stowage_cli.reports.simulation import gates
 
 _MOST_RANKED = 10

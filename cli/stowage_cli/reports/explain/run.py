@@ -1,10 +1,10 @@
 """From a scene and a pod to an explanation."""
 
 from stowage.api.objects import Pod
+from stowage.text import counted
 from stowage_cli.reports.explain.analysis import Analysis, analyse
 from stowage_cli.reports.explain.remedies import find_remedies
 from stowage_cli.reports.explain.render import Explanation, last_refusal
-from stowage_cli.reports.page import counted
 from stowage_cli.reports.scene import Scene
 from stowage_cli.reports.simulation import is_new, preemption_notes, simulate
 

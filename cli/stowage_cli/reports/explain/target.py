@@ -3,8 +3,8 @@
 from difflib import get_close_matches
 
 from stowage.api.objects import Pod
-from stowage.engine.compliance import few
 from stowage.errors import StowageError
+from stowage.text import few
 from stowage_cli.reports.scene import Scene, workload_of
 
 _SHORT_NAMES = {

@@ -7,10 +7,11 @@ from collections.abc import Collection
 import msgspec
 
 from stowage.cluster import Aggregate, Cluster, Host, Usage
-from stowage.engine.compliance import GroupReport, few, group_reports
+from stowage.engine.compliance import GroupReport, group_reports
 from stowage.errors import StowageError
-from stowage.filters.dedicated_cloud import tenants
-from stowage.filters.hosts import capacity
+from stowage.inventory import capacity
+from stowage.inventory.tenancy import tenants
+from stowage.text import few
 
 
 class Record(msgspec.Struct, rename="camel"):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from stowage.api import keys
 from stowage.api.quantity import GIB
-from stowage.engine.compliance import few
+from stowage.text import counted, few
 from stowage_cli.reports.map.model import Load, Map, MapAggregate, MapGroup, MapHost, MapZone
-from stowage_cli.reports.page import Cell, Page, Styled, counted
+from stowage_cli.reports.page import Cell, Page, Styled
 
 _MOST_HOSTS = 60
 _MOST_ROWS = 20

@@ -11,7 +11,8 @@ from stowage.cluster import Cluster, Host, Ints, PodInfo, Usage
 from stowage.cluster.podinfo import HostPort
 from stowage.config import Config
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import listed, named
+from stowage.filters.blockers import named
+from stowage.text import few
 
 _SUMS = {CPU: Usage.REQUESTED_CPU, MEMORY: Usage.REQUESTED_MEMORY, DISK: Usage.REQUESTED_DISK, PODS: Usage.PODS}
 
@@ -94,7 +95,7 @@ class NodePorts(Filter):
         def detail(host: Host) -> Detail:
             pods = holders(host)
             ports = ", ".join(str(port.port) for port in wanted if any(_clashes((port,), pod.ports) for pod in pods))
-            return Detail(f"host port {ports} is used by {listed(pods)}", "use another host port", named(pods), 0.5)
+            return Detail(f"host port {ports} is used by {few(pods, 3)}", "use another host port", named(pods), 0.5)
 
         passes = cluster.column(("ports free", wanted), lambda host: not holders(host), np.bool_, pods=True)
         yield Check(passes, "a host port is in use", detail)

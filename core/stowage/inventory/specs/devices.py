@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from stowage.api.claim import ClaimedVgpus
 from stowage.api.quantity import GIB
-from stowage.filters.matching import first_matching
-from stowage.filters.specs.values import SpecError, Specs, choice, shown, whole_number
+from stowage.inventory.matching import first_matching
+from stowage.inventory.specs.values import SpecError, Specs, choice, whole_number
+from stowage.text import shown
 
 PCI_ALIAS = "pci_passthrough:alias"
 _VGPU = re.compile(r"resources[\w-]{0,64}:VGPU")

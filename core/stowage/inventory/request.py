@@ -1,4 +1,4 @@
-"""A pod's wishes, parsed once for each decision."""
+"""What a pod requests, parsed once for each decision."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -67,9 +67,6 @@ class Request:
         if keys.AVAILABILITY_ZONE in asked and not zone:
             raise AnnotationError(keys.AVAILABILITY_ZONE, "it is empty")
 
-        def overlaid(base: Mapping[str, str], key: str) -> Mapping[str, str]:
-            return {**base, **string_map(key, asked[key])} if key in asked else base
-
         def names(key: str) -> frozenset[str]:
             return name_list(key, asked[key]) if key in asked else frozenset()
 
@@ -79,8 +76,8 @@ class Request:
             node_rules=rules,
             groups=() if info.daemon else _groups(info, cluster),
             flavor=flavor,
-            extra_specs=overlaid(flavor.spec.extra_specs if flavor else {}, keys.EXTRA_SPECS),
-            image_properties=overlaid(_image_properties(pod, cluster), keys.IMAGE_PROPERTIES),
+            extra_specs=extra_specs(info, cluster),
+            image_properties=image_properties(info, cluster),
             zone=zone,
             aggregate=aggregate,
             same_host=names(keys.SAME_HOST),
@@ -100,15 +97,23 @@ def _groups(pod: PodInfo, cluster: Cluster) -> tuple[Group, ...]:
     return tuple(groups)
 
 
-def _image_properties(pod: Pod, cluster: Cluster) -> Mapping[str, str]:
-    """Those of every ImageProfile that matches one of the pod's images. Where two disagree, the older wins."""
-    if not cluster.image_profiles:
-        return {}
-    images = {container.image for container in (*pod.spec.containers, *pod.spec.init_containers)}
+def extra_specs(pod: PodInfo, cluster: Cluster) -> Mapping[str, str]:
+    """Those of the pod's Flavor, under those of its annotation."""
+    flavor = None if pod.daemon else cluster.flavors.get(pod.flavor)
+    return _overlaid(flavor.spec.extra_specs if flavor else {}, pod, keys.EXTRA_SPECS)
+
+
+def image_properties(pod: PodInfo, cluster: Cluster) -> Mapping[str, str]:
+    """Those of the ImageProfiles that match the pod's images, the older winning, under those of its annotation."""
     matching = [
         profile
         for profile in cluster.image_profiles.values()
-        if any(fnmatchcase(image, pattern) for pattern in profile.spec.images for image in images)
+        if any(fnmatchcase(image, pattern) for pattern in profile.spec.images for image in pod.images)
     ]
     matching.sort(key=lambda profile: (profile.metadata.created, profile.metadata.name), reverse=True)
-    return {key: value for profile in matching for key, value in profile.spec.properties.items()}
+    properties = {key: value for profile in matching for key, value in profile.spec.properties.items()}
+    return _overlaid(properties, pod, keys.IMAGE_PROPERTIES)
+
+
+def _overlaid(base: Mapping[str, str], pod: PodInfo, key: str) -> Mapping[str, str]:
+    return {**base, **string_map(key, pod.annotations[key])} if key in pod.annotations and not pod.daemon else base

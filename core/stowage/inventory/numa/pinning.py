@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stowage.filters.specs.values import SpecError, Specs, choice, cpu_set, whole_number
+from stowage.inventory.specs.values import SpecError, Specs, choice, cpu_set, whole_number
 
 _POLICIES = ("shared", "mixed", "dedicated")
 _THREAD_POLICIES = ("prefer", "isolate", "require")

@@ -4,20 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from stowage.api import keys
-from stowage.api.annotations import string_map
 from stowage.api.claim import Claim
 from stowage.api.objects import TopologyZone
 from stowage.api.quantity import QuantityError, milli, whole
 from stowage.api.requests import MAX_AMOUNT
 from stowage.api.resources import NumaCell
 from stowage.cluster import Cluster, Host, PodInfo
-from stowage.filters.hosts import books
-from stowage.filters.hosts.capacity import CPU, RAM
-from stowage.filters.numa.fit import SMALL_PAGE, HostCell, Topology, squeeze
-from stowage.filters.numa.guest import Guest
-from stowage.filters.numa.wish import Wish
-from stowage.filters.specs.values import Specs
+from stowage.inventory import allocations
+from stowage.inventory.capacity import CPU, RAM
+from stowage.inventory.numa.fit import SMALL_PAGE, HostCell, Topology, squeeze
+from stowage.inventory.numa.guest import Guest
+from stowage.inventory.numa.request import NumaRequest
+from stowage.inventory.request import image_properties
+from stowage.inventory.specs.values import Specs
 
 
 class Cells(NamedTuple):
@@ -41,18 +40,17 @@ def cells_of(cluster: Cluster, host: Host) -> Cells:
         return Cells(Topology(()))
 
     def guest_of(pod: PodInfo, specs: Specs) -> Guest | None:
-        image = string_map(keys.IMAGE_PROPERTIES, pod.annotations.get(keys.IMAGE_PROPERTIES, ""))
-        wish = Wish.of(pod, specs, image, cluster)
-        return wish.on(host, config, len(cells)) if wish else None
+        numa = NumaRequest.of(pod, specs, image_properties(pod, cluster), cluster)
+        return numa.on(host, config, len(cells)) if numa else None
 
-    def stands(claim: Claim) -> bool:
+    def is_current(claim: Claim) -> bool:
         """A pod that was placed before its host reported cells has claimed none."""
         return bool(claim.cells) and all(each.cell < len(cells) for each in claim.cells)
 
-    claimed = [(pod, claim.cells) for pod, claim in books.claims(cluster, host, stands)]
+    claimed = [(pod, claim.cells) for pod, claim in allocations.claims(cluster, host, is_current)]
     topology = Topology(cells, CPU.ratio(host, config), RAM.ratio(host, config))
     topology = topology.charged(cell for _, taken in claimed for cell in taken)
-    guests = books.unclaimed(cluster, host, guest_of, stands)
+    guests = allocations.unclaimed(cluster, host, guest_of, is_current)
     for _, guest in guests:
         topology = topology.charged(squeeze(guest, topology, pack=config.packing_host_numa_cells_allocation_strategy))
     if kubelet:
@@ -107,7 +105,7 @@ def _kubelet_use(zone: TopologyZone) -> dict[str, int]:
 
 
 def _at_least(cell: HostCell, kubelet: dict[str, int]) -> HostCell:
-    """The larger of the two accounts, since the kubelet's includes the pods in the books that it has pinned."""
+    """The larger of the two accounts, since the kubelet's includes those of our pods that it has pinned."""
     pages = dict(cell.used_pages)
     for name, thousandths in kubelet.items():
         if name != "cpu" and thousandths > 0:

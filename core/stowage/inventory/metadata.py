@@ -30,9 +30,3 @@ def smallest(host: Host, key: str, default: N, number: Callable[[str], N]) -> N:
 def setting(host: Host, key: str) -> tuple[str, ...]:
     """The host's aggregates that have the key, as the blockers of a Detail."""
     return tuple(f"aggregate {each.name}" for each in host.aggregates if key in each.spec.metadata)
-
-
-def listed(values: Iterable[str], most: int = 5) -> str:
-    ordered = sorted(values)
-    more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + more

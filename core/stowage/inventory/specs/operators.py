@@ -4,7 +4,8 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from stowage.filters.specs.values import SpecError, shown
+from stowage.inventory.specs.values import SpecError
+from stowage.text import shown
 
 # A lone "=" really does mean "at least" in Nova.
 _NUMERIC = {"=": operator.ge, "==": operator.eq, "!=": operator.ne, ">=": operator.ge, "<=": operator.le}

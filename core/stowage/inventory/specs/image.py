@@ -1,7 +1,7 @@
 """Image properties, under the names and spellings that Nova reduces them to."""
 
-from stowage.filters.specs.architecture import nova_architecture
-from stowage.filters.specs.values import Specs
+from stowage.inventory.specs.architecture import nova_architecture
+from stowage.inventory.specs.values import Specs
 
 _OLD_NAMES = {
     "architecture": "hw_architecture",

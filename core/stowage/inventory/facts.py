@@ -1,17 +1,14 @@
 """A host's capabilities and traits: what its Node and Node Feature Discovery say, under what its inventory says."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from stowage.api import keys
 from stowage.api.quantity import GIB, MIB
 from stowage.cluster import Cluster, Host, Usage
-from stowage.filters.base import Check, Detail
-from stowage.filters.hosts.capacity import CPU, DISK, RAM
-from stowage.filters.specs.architecture import nova_architecture
+from stowage.inventory.capacity import CPU, DISK, RAM
+from stowage.inventory.specs.architecture import nova_architecture
 
 _NFD = "feature.node.kubernetes.io/"
 _CPUID = f"{_NFD}cpu-cpuid."
@@ -107,17 +104,6 @@ def traits(host: Host) -> frozenset[str]:
             *(trait for label, trait in _LABEL_TRAITS.items() if host.labels.get(label) == "true"),
         )
     )
-
-
-def readable_inventory(cluster: Cluster) -> Iterator[Check]:
-    """For a pod that depends on inventory: a host whose own cannot be read may not be what the rest says it is."""
-    broken = cluster.column("inventory error", lambda host: bool(host.inventory_error), np.bool_)
-    if broken.any():
-        yield Check(
-            ~broken,
-            f"the host's {keys.INVENTORY} annotation is malformed",
-            lambda host: Detail(host.inventory_error, f"correct the annotation on node {host.name}"),
-        )
 
 
 def _walk(value: Any, path: Sequence[str]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from stowage.api import requests
 from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo, Usage
 from stowage.config import Config
-from stowage.filters.hosts.metadata import smallest
+from stowage.inventory.metadata import smallest
 
 _NO_LIMIT = 1 << 62
 

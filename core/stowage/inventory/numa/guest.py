@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from stowage.api.quantity import MIB, format_bytes, format_cpu
 from stowage.api.requests import Size
-from stowage.filters.numa.pinning import Pinning, pinning
-from stowage.filters.specs.values import SpecError, Specs, cpu_set, shown, whole_number
+from stowage.inventory.numa.pinning import Pinning, pinning
+from stowage.inventory.specs.values import SpecError, Specs, cpu_set, whole_number
+from stowage.text import shown
 
 _MOST_CELLS = 128
 _MOST_VCPUS = 8192

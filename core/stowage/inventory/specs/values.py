@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from stowage.filters.request import RequestError
+from stowage.inventory.request import RequestError
+from stowage.text import shown
 
 Specs = Mapping[str, str]
 
@@ -15,11 +16,6 @@ class SpecError(RequestError):
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{shown(key)} is malformed: {problem}")
-
-
-def shown(text: str) -> str:
-    """Short enough for a reason, which kube-scheduler cuts at 1,024 bytes."""
-    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def whole_number(key: str, text: str, *, least: int = 0, most: int = 65535) -> int:

@@ -6,13 +6,13 @@ from stowage.api.requests import Size
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.cluster.podinfo import flavor_size
 from stowage.config import Config
-from stowage.filters.hosts.capacity import counts_limits
-from stowage.filters.numa.guest import Guest, asked_guest, default_guest
-from stowage.filters.specs.values import Specs
+from stowage.inventory.capacity import counts_limits
+from stowage.inventory.numa.guest import Guest, asked_guest, default_guest
+from stowage.inventory.specs.values import Specs
 
 
 @dataclass(frozen=True, slots=True)
-class Wish:
+class NumaRequest:
     """Each pair is by requests, then by limits."""
 
     sizes: tuple[Size, Size]
@@ -20,7 +20,7 @@ class Wish:
     explicit: tuple[Guest, Guest] | None
 
     @classmethod
-    def of(cls, pod: PodInfo, specs: Specs, image: Specs, cluster: Cluster) -> "Wish | None":
+    def of(cls, pod: PodInfo, specs: Specs, image: Specs, cluster: Cluster) -> "NumaRequest | None":
         flavor = cluster.flavors.get(pod.flavor)
         sizes = pod.size, pod.limit_size
         if specs or image:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from stowage.api.claim import ClaimedCell
 from stowage.api.quantity import format_bytes, format_cpu
-from stowage.filters.matching import first_matching
-from stowage.filters.numa.guest import Guest, GuestCell
+from stowage.inventory.matching import first_matching
+from stowage.inventory.numa.guest import Guest, GuestCell
 
 SMALL_PAGE = 4096
 
 
 @dataclass(frozen=True, slots=True)
 class HostCell:
-    """One cell and its books. `memory` includes the huge pages."""
+    """One cell and what is allocated on it. `memory` includes the huge pages."""
 
     cpu_millis: int
     memory: int

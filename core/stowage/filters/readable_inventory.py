@@ -1,0 +1,20 @@
+"""The check that every filter which reads a host's inventory begins with."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stowage.api import keys
+from stowage.cluster import Cluster
+from stowage.filters.base import Check, Detail
+
+
+def readable_inventory(cluster: Cluster) -> Iterator[Check]:
+    """Refuses a host whose inventory annotation is malformed, since it may not be what its aggregates say."""
+    broken = cluster.column("inventory error", lambda host: bool(host.inventory_error), np.bool_)
+    if broken.any():
+        yield Check(
+            ~broken,
+            f"the host's {keys.INVENTORY} annotation is malformed",
+            lambda host: Detail(host.inventory_error, f"correct the annotation on node {host.name}"),
+        )

@@ -1,0 +1,1 @@
+"""What a host has, what a pod requests, and what is allocated to the pods on a host."""
