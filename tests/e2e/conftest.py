@@ -1,6 +1,8 @@
-"""One real control plane for the whole session, emptied after each test."""
+"""One real control plane for the whole session, emptied after each test, and others for tests that need gates."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -13,21 +15,34 @@ from tests.e2e.harness.cluster import STOWAGE  # noqa: E402
 _WATCHED = pytest.StashKey[tuple[Sandbox, dict[str, int]]]()
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "feature_gates('Name=true,...'): `cluster` has these gates of Kubernetes's")
+
+
 @pytest.fixture(scope="session")
 def shared_cluster() -> Iterator[Cluster]:
     with Sandbox() as sandbox:
         yield Cluster(sandbox.start_kubernetes())
 
 
+@pytest.fixture(scope="module")
+def gated_cluster() -> Iterator[Callable[[str], Cluster]]:
+    """Gives the control plane with those feature gates, which the tests of one file share."""
+    with ExitStack() as stack:
+        yield cache(lambda gates: Cluster(stack.enter_context(Sandbox(feature_gates=gates)).start_kubernetes()))
+
+
 @pytest.fixture
-def cluster(shared_cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Cluster]:
+def cluster(gated_cluster: Callable[[str], Cluster], request: pytest.FixtureRequest) -> Iterator[Cluster]:
     """An empty cluster with the CRDs, the controllers and the kubelet, but no scheduler and nothing of Stowage's."""
-    sandbox = shared_cluster.sandbox
+    marker = request.node.get_closest_marker("feature_gates")
+    chosen = gated_cluster(*marker.args) if marker else request.getfixturevalue("shared_cluster")
+    sandbox = chosen.sandbox
     if "stowage" not in request.fixturenames:
         sandbox.remove(*STOWAGE)
     request.node.stash[_WATCHED] = (sandbox, {log.stem: log.stat().st_size for log in sandbox.directory.glob("*.log")})
-    yield shared_cluster
-    shared_cluster.reset()
+    yield chosen
+    chosen.reset()
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from stowage.config import parse_config
 from stowage_cli.main import main
 from stowage_cli.sandbox import binaries, find_binaries
+from stowage_cli.sandbox.feature_gates import GATES_VARIABLE, choose_gates
 from stowage_cli.sandbox.sandbox import options_of
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -61,6 +62,20 @@ def test_an_unknown_version_is_refused_with_the_known_ones(monkeypatch: pytest.M
     monkeypatch.setenv(binaries.VERSION_VARIABLE, "1.9")
 
     assert "'1.9' is not one of 1.32, 1.33, 1.34" in refusal()
+
+
+def test_feature_gates_add_to_those_of_the_environment_and_beat_them(monkeypatch: pytest.MonkeyPatch):
+    monkeypatch.setenv(GATES_VARIABLE, "A=true,B=true,")
+
+    assert choose_gates("B=False, C=true") == {"A": True, "B": False, "C": True}
+
+
+def test_a_malformed_feature_gate_is_named_with_its_place(monkeypatch: pytest.MonkeyPatch, tmp_path: Path):
+    folder = folder_of(tmp_path, *PROGRAMS)
+
+    assert "--feature-gates: 'B' is not NAME=true" in refusal("--binaries", folder, "--feature-gates=A=true,B")
+    monkeypatch.setenv(GATES_VARIABLE, "A=yes")
+    assert f"${GATES_VARIABLE}: 'A=yes' is not NAME=true" in refusal("--binaries", folder)
 
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch: pytest.MonkeyPatch):

@@ -20,6 +20,7 @@ from stowage_cli.inputs.sources import find_sources
 from stowage_cli.options import config_option
 from stowage_cli.sandbox import Sandbox, find_binaries, scene
 from stowage_cli.sandbox.binaries import DEFAULT_VERSION, FOLDER_VARIABLE, VERSION_VARIABLE, VERSIONS
+from stowage_cli.sandbox.feature_gates import GATES_VARIABLE
 from stowage_cli.sandbox.sandbox import options_of
 from stowage_cli.scheduler_config import PROFILES
 
@@ -45,6 +46,15 @@ _DEFAULT_NODES = 6
     metavar="DIR",
     help=f"Take etcd and the kube-* servers from here, not from conda-forge. Default: ${FOLDER_VARIABLE}.",
 )
+@click.option(
+    "--feature-gates",
+    multiple=True,
+    metavar="NAME=true,...",
+    help=f"Kubernetes's feature gates, for all of its servers. They add to those in ${GATES_VARIABLE}.",
+)
+@click.option(
+    "--runtime-config", multiple=True, metavar="GROUP/VERSION=true,...", help="More APIs for kube-apiserver to serve."
+)
 def command(
     files: tuple[str, ...],
     config_file: Path | None,
@@ -52,6 +62,8 @@ def command(
     profile: str,
     kubernetes_version: str | None,
     binaries: Path | None,
+    feature_gates: tuple[str, ...],
+    runtime_config: tuple[str, ...],
 ) -> None:
     """Run a local control plane with simulated nodes and Stowage, until Ctrl-C.
 
@@ -64,9 +76,10 @@ def command(
     if nodes is None:
         nodes = 0 if any(document.kind == "Node" for step in steps for document in step) else _DEFAULT_NODES
     programs = find_binaries(kubernetes_version, binaries, _say)
+    sandbox = Sandbox(programs, feature_gates=",".join(feature_gates), runtime_config=",".join(runtime_config))
 
     _interrupt_on_signals()
-    with suppress(KeyboardInterrupt), Sandbox(programs) as sandbox:
+    with suppress(KeyboardInterrupt), sandbox:
         _say("Starting etcd, kube-apiserver and kube-controller-manager")
         sandbox.start_kubernetes()
         for node in scene.default_nodes(nodes):

@@ -18,24 +18,28 @@ from stowage_cli.sandbox import kubelet
 from stowage_cli.sandbox.binaries import Binaries, find_binaries
 from stowage_cli.sandbox.client import Client, Object
 from stowage_cli.sandbox.component import Component, free_port
+from stowage_cli.sandbox.feature_gates import choose_gates, gate_flags, needed_apis
 from stowage_cli.sandbox.pki import write_keys
 from stowage_cli.sandbox.scratch import scratch_directory
 
 # No node-lifecycle controller: simulated nodes send no heartbeat, and it would taint them.
 _CONTROLLERS = (
     "clusterrole-aggregation,cronjob,daemonset,deployment,disruption,ephemeral-volume,garbagecollector,job,namespace,"
-    "persistentvolume-binder,podgc,pv-protection,pvc-protection,replicaset,replicationcontroller,resourcequota,"
-    "serviceaccount,statefulset"
+    "persistentvolume-binder,podgc,pv-protection,pvc-protection,replicaset,replicationcontroller,"
+    "resource-claim-controller,resourcequota,serviceaccount,statefulset"
 )
 
 
 class ControlPlane:
     """A context manager. Nothing runs until it is started, and everything ends with the block or with this process.
 
-    `flags` come last on a command line, where they beat the defaults.
+    `feature_gates` and `runtime_config` read as Kubernetes's flags do. The gates reach every server, together with
+    those in $STOWAGE_FEATURE_GATES. `flags` come last on a command line, where they beat the defaults.
     """
 
-    def __init__(self, binaries: Binaries | None = None) -> None:
+    def __init__(self, binaries: Binaries | None = None, *, feature_gates: str = "", runtime_config: str = "") -> None:
+        self.feature_gates = choose_gates(feature_gates)
+        self._runtime_config = runtime_config
         self.binaries = binaries or find_binaries()
         self.components: dict[str, Component] = {}
         self.token = secrets.token_urlsafe(32)
@@ -94,9 +98,10 @@ class ControlPlane:
 
     def start_apiserver(self, *, flags: Sequence[str] = ()) -> Component:
         tokens = self.write("tokens.csv", f"{self.token},admin,admin,system:masters\n")
+        apis = [*needed_apis(self.feature_gates, self.binaries["kube-apiserver"]), self._runtime_config]
         command = [
             self.binaries["kube-apiserver"],
-            *self._serving_flags(self._apiserver_port),
+            *self._server_flags(self._apiserver_port),
             f"--etcd-servers={self['etcd'].url}",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
@@ -109,6 +114,7 @@ class ControlPlane:
             # Each of these waits on a controller that may not be running.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--shutdown-watch-termination-grace-period=1s",
+            *(f"--runtime-config={each}" for each in apis if each),
             *flags,
         ]
         ready = self.probe(f"{self.server}/readyz", f"{self.server}/api/v1/namespaces/default")
@@ -119,7 +125,7 @@ class ControlPlane:
         url = f"https://127.0.0.1:{port}"
         command = [
             self.binaries["kube-controller-manager"],
-            *self._serving_flags(port),
+            *self._server_flags(port),
             f"--kubeconfig={self.kubeconfig}",
             f"--controllers={_CONTROLLERS}",
             "--leader-elect=false",
@@ -161,7 +167,7 @@ class ControlPlane:
         url = f"https://127.0.0.1:{port}"
         command = [
             self.binaries["kube-scheduler"],
-            *self._serving_flags(port),
+            *self._server_flags(port),
             f"--config={self.write(f'{name}.yaml', yaml.safe_dump(document))}",
             "--authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics",
             *flags,
@@ -169,12 +175,13 @@ class ControlPlane:
         ready = self.probe(f"{url}/readyz")
         return self.add(name, command, url=url, is_ready=ready, hostname=hostname).start(wait=wait)
 
-    def _serving_flags(self, port: int) -> list[str]:
+    def _server_flags(self, port: int) -> list[str]:
         return [
             "--bind-address=127.0.0.1",
             f"--secure-port={port}",
             f"--tls-cert-file={self.keys.certificate}",
             f"--tls-private-key-file={self.keys.key}",
+            *gate_flags(self.feature_gates),
         ]
 
     def write(self, name: str, text: str) -> Path:
