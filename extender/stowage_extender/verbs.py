@@ -7,6 +7,7 @@ import numpy as np
 
 from stowage.api.objects import Pod
 from stowage.cluster import Ints, Mask
+from stowage.cluster.events import Event, PendingPodChanged
 from stowage.engine import Engine, Ranking, Verdict
 from stowage.engine.engine import UNKNOWN_NODE
 from stowage.errors import StowageError
@@ -112,8 +113,9 @@ class Verbs:
         kept = {}
         for node, victims in args.candidates().items():
             offered: Mask = hosts.mask_of(hosts.rows_of([node]))
-            if self._engine.check(args.pod, offered, without=[pod.uid for pod in victims.pods or ()]).feasible.any():
-                kept[node] = victims
+            with self._cluster.snapshot(without=[pod.uid for pod in victims.pods or ()]):
+                if self._engine.check(args.pod, offered).feasible.any():
+                    kept[node] = victims
             await asyncio.sleep(0)
         # Being nominated to the same node again would not show in the watch.
         if kept.keys() - {args.pod.status.nominated_node_name}:
@@ -146,9 +148,10 @@ class Verbs:
             result.failed_nodes = {host.name: refused.pop(host.name)}
         return result
 
-    def _on_change(self, old: object, new: object) -> None:
-        if isinstance(new, Pod) and new.status.nominated_node_name:
-            if not isinstance(old, Pod) or old.status.nominated_node_name != new.status.nominated_node_name:
-                self._previous_cycle.arrived(new.metadata.uid)
-        elif isinstance(old, Pod) and new is None:
-            self._filtered.pop(old.metadata.uid, None)
+    def _on_change(self, event: Event) -> None:
+        match event:
+            case PendingPodChanged(Pod() as old, None):
+                self._filtered.pop(old.metadata.uid, None)
+            case PendingPodChanged(old, Pod() as new) if node := new.status.nominated_node_name:
+                if old is None or old.status.nominated_node_name != node:
+                    self._previous_cycle.arrived(new.metadata.uid)

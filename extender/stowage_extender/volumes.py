@@ -6,7 +6,7 @@ Such a volume never moves, so a refusal at bind would strand the pod. Its node i
 import time
 
 from stowage.api import keys
-from stowage.api.objects import Pod
+from stowage.api.objects import PersistentVolumeClaim, Pod
 from stowage.engine import Decision, Engine, Placement
 
 # For a pod whose volumes are all bound, the reservation only has to last until the scheduler's next try.
@@ -30,7 +30,7 @@ class VolumeReservations:
 
     def unbound(self, pod: Pod) -> bool:
         """Whether the pod has an unbound volume claim. One that has not been seen yet counts as unbound."""
-        claims = (self._cluster.volume_claims.get((pod.metadata.namespace, name)) for name in pod.volume_claims)
+        claims = (self._cluster.get(PersistentVolumeClaim, name, pod.metadata.namespace) for name in pod.volume_claims)
         return any(claim is None or not claim.bound for claim in claims)
 
     def pin(self, pod: Pod, decision: Decision) -> Placement:
@@ -46,7 +46,9 @@ class VolumeReservations:
     def rebuild(self, pods: list[Pod]) -> None:
         """Reserve again after a restart, from the node that the scheduler wrote on each volume claim."""
         for pod in sorted((pod for pod in pods if pod.spec.volumes), key=self.unbound, reverse=True):
-            claims = (self._cluster.volume_claims.get((pod.metadata.namespace, name)) for name in pod.volume_claims)
+            claims = (
+                self._cluster.get(PersistentVolumeClaim, name, pod.metadata.namespace) for name in pod.volume_claims
+            )
             chosen = sorted((claim for claim in claims if claim), key=lambda claim: claim.bound)
             node = next(filter(None, (claim.metadata.annotations.get(keys.SELECTED_NODE) for claim in chosen)), None)
             if node and pod.metadata.uid not in self._cluster.pods.by_uid:

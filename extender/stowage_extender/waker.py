@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from stowage.api.objects import Pod
 from stowage.cluster import Mask
+from stowage.cluster.events import Event, PendingPodChanged
 from stowage.engine import Engine, Verdict
 from stowage.filters import builtin
 from stowage_extender.annotator import PodAnnotator, PodRef
@@ -163,9 +164,9 @@ class Waker:
     def _unpacked(self, bits: Bits) -> Mask:
         return np.unpackbits(bits, count=self._cluster.hosts.size).astype(np.bool_)
 
-    def _on_change(self, old: object, new: object) -> None:
-        if isinstance(old, Pod) and new is None:
-            self.forget(old.metadata.uid)
+    def _on_change(self, event: Event) -> None:
+        if isinstance(event, PendingPodChanged) and event.old and not event.new:
+            self.forget(event.old.metadata.uid)
         if self._waiting:
             self._changed.set()
 

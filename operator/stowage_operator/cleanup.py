@@ -6,11 +6,11 @@ import time
 from stowage.api import kinds
 from stowage.api.decode import decode
 from stowage.api.objects import Lease
+from stowage.api.ownership import NODE, Node, ObservedNode
+from stowage.inventory.node_labels import Desired
 from stowage.kube import ApiError, KubeClient, KubeError, Reflector
-from stowage_operator.desired import Desired
 from stowage_operator.lease import RENEW_SECONDS
 from stowage_operator.nodes import WORKERS
-from stowage_operator.ownership import NODE, Node, ObservedNode
 from stowage_operator.patches import next_patch, send
 
 # Two patches at most, and the rest for other writers getting in between.

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from stowage.analysis.compliance import HostViolation
 from stowage.api import keys
+from stowage.api.ownership import ObservedNode
 from stowage.cluster import Host
-from stowage.engine.compliance import HostViolation
-from stowage_operator.desired import Conflict, Desired, is_group_label
-from stowage_operator.ownership import ObservedNode
+from stowage.inventory.node_labels import Conflict, Desired, is_group_label
 
 
 @dataclass(slots=True)

@@ -4,8 +4,8 @@ import logging
 import time
 
 from stowage.api import keys
+from stowage.inventory.node_labels import Desired, desired
 from stowage.kube import ApiError, KubeClient
-from stowage_operator.desired import Desired, desired
 from stowage_operator.findings import FindingsIndex, unwritten_aggregates
 from stowage_operator.gate import WriteGate
 from stowage_operator.patches import Patch, keeping, next_patch, removals, send

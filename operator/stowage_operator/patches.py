@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from stowage.api import keys
 from stowage.api.objects import JSON, Taint
+from stowage.api.ownership import FIELD_MANAGER, MANAGED_TAINTS, NODE, ObservedNode
+from stowage.inventory.node_labels import Desired
 from stowage.kube.client import APPLY_PATCH, MERGE_PATCH, KubeClient
-from stowage_operator.desired import Desired
-from stowage_operator.ownership import FIELD_MANAGER, MANAGED_TAINTS, NODE, ObservedNode
 
 _BRIEF = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 

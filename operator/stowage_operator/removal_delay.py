@@ -6,7 +6,7 @@ same `kubectl apply` gives the label back.
 
 from collections.abc import Collection
 
-from stowage_operator.desired import is_group_label
+from stowage.inventory.node_labels import is_group_label
 from stowage_operator.patches import LabelOrTaint
 
 GRACE_SECONDS = 1.0

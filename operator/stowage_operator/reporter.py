@@ -5,16 +5,16 @@ import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from stowage.analysis.compliance import group_report
 from stowage.api import keys
 from stowage.api.objects import JSON
-from stowage.cluster import Aggregate, Group
-from stowage.engine.compliance import group_report
+from stowage.api.ownership import FIELD_MANAGER
+from stowage.cluster.events import AggregateChanged, Event, GroupChanged
 from stowage.kube import KubeClient, KubeError
 from stowage.kube.client import MERGE_PATCH
 from stowage_operator import status
 from stowage_operator.findings import FindingsIndex
 from stowage_operator.gate import WriteGate
-from stowage_operator.ownership import FIELD_MANAGER
 from stowage_operator.view import Key, View, kind_of
 from stowage_operator.workqueue import WorkQueue
 
@@ -57,10 +57,10 @@ class StatusReporter:
     def forget(self, uid: str) -> None:
         self._observed.pop(uid, None)
 
-    def _on_change(self, old: object, new: object) -> None:
+    def _on_change(self, event: Event) -> None:
         # kopf does not report what was deleted while its watch was down.
-        if new is None and isinstance(old, Group | Aggregate):
-            self.forget(old.uid)
+        if isinstance(event, GroupChanged | AggregateChanged) and event.old and not event.new:
+            self.forget(event.old.uid)
 
     async def _reconcile(self, key: Key) -> None:
         while not key[0] and self._view.dirty_nodes:

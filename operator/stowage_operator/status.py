@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from stowage.analysis.compliance import GroupReport, GroupViolation, HostViolation
 from stowage.api.objects import JSON
 from stowage.cluster import Aggregate
-from stowage.engine.compliance import GroupReport, GroupViolation, HostViolation
+from stowage.inventory.node_labels import Conflict
 from stowage.text import few
-from stowage_operator.desired import Conflict
 from stowage_operator.findings import Findings
 
 # The CRDs hold the same bounds.

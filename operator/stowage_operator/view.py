@@ -3,16 +3,15 @@
 import asyncio
 from collections.abc import Iterable
 
-from stowage.api import kinds
+from stowage.analysis.compliance import Tenancy, WaitingPods
+from stowage.api import kinds, ownership
 from stowage.api.kinds import Kind
-from stowage.api.objects import Object, ObjectMeta, Pod
+from stowage.api.objects import Object, ObjectMeta
+from stowage.api.ownership import ObservedNode
 from stowage.api.resources import HostAggregate, ServerGroup
-from stowage.cluster import Aggregate, Cluster, Group, Host, PodInfo
+from stowage.cluster import Cluster, Host, PodInfo, events
 from stowage.config import Config
-from stowage.engine.compliance import Tenancy, WaitingPods
 from stowage.inventory.tenancy import tenants
-from stowage_operator import ownership
-from stowage_operator.ownership import ObservedNode
 
 KINDS: tuple[Kind[Object], ...] = (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE, ownership.NODE, kinds.POD)
 
@@ -79,25 +78,25 @@ class View(Cluster):
     def groups_on(self, host: Host) -> set[Key]:
         return self._groups(self.pods_on(host)) if self.groups else set()
 
-    def _on_change(self, old: object, new: object) -> None:
-        subject = old or new
-        if isinstance(subject, PodInfo):
-            self._placed_changed(pod for pod in (old, new) if isinstance(pod, PodInfo))
-        elif isinstance(subject, Pod):
-            before = self.waiting.remove(subject.metadata.uid)
-            after = self.waiting.put(new) if isinstance(new, Pod) else None
-            if not (before and after and before.labels == after.labels):
-                self.mark_dirty(resources=self._groups(pod for pod in (before, after) if pod))
-        elif isinstance(subject, Host):
-            self._host_changed(old if isinstance(old, Host) else None, new if isinstance(new, Host) else None)
-        elif isinstance(subject, Group):
-            queries = {group.query for group in (old, new) if isinstance(group, Group)}
-            self.mark_dirty(nodes=(pod.node for query in queries for pod in self.pods.select(query)))
-        elif isinstance(subject, Aggregate):
-            self.tenancy = Tenancy(self)
-            # Its members are reported as Hosts that changed, but confinement concerns every node.
-            if any(tenants(each) for each in (old, new) if isinstance(each, Aggregate)):
-                self.mark_dirty(nodes=self.observed_nodes)
+    def _on_change(self, event: events.Event) -> None:
+        match event:
+            case events.PlacedPodChanged():
+                self._placed_changed(event.versions)
+            case events.PendingPodChanged():
+                before = self.waiting.remove(event.versions[0].metadata.uid)
+                after = self.waiting.put(event.new) if event.new else None
+                if not (before and after and before.labels == after.labels):
+                    self.mark_dirty(resources=self._groups(pod for pod in (before, after) if pod))
+            case events.HostChanged(old, new):
+                self._host_changed(old, new)
+            case events.GroupChanged():
+                queries = {group.query for group in event.versions}
+                self.mark_dirty(nodes=(pod.node for query in queries for pod in self.pods.select(query)))
+            case events.AggregateChanged():
+                self.tenancy = Tenancy(self)
+                # Its members are reported as Hosts that changed, but confinement concerns every node.
+                if any(map(tenants, event.versions)):
+                    self.mark_dirty(nodes=self.observed_nodes)
 
     def _placed_changed(self, versions: Iterable[PodInfo]) -> None:
         for pod in versions:

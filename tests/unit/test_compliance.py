@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stowage.analysis.compliance import Tenancy, group_reports
 from stowage.api import keys
-from stowage.engine.compliance import Tenancy, group_reports
 from tests.builders import aggregate, engine, feasible, group, node, pod
 
 RACKS = [node("a1", labels={"rack": "a"}), node("a2", labels={"rack": "a"}), node("b1", labels={"rack": "b"})]

@@ -4,9 +4,9 @@ import msgspec
 
 from stowage.api import keys
 from stowage.api.objects import Taint
+from stowage.api.ownership import MANAGED_TAINTS, Node, ObservedNode
 from stowage.cluster import Aggregate
-from stowage_operator.desired import Desired, desired
-from stowage_operator.ownership import MANAGED_TAINTS, Node, ObservedNode
+from stowage.inventory.node_labels import Desired, desired
 from stowage_operator.patches import keeping, next_patch, removals
 from stowage_operator.removal_delay import GRACE_SECONDS, RemovalDelay
 from tests import builders

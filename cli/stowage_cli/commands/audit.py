@@ -5,14 +5,16 @@ from pathlib import Path
 
 import click
 
+from stowage.analysis.audit import find_violations
+from stowage.analysis.drain import drain
+from stowage.cluster import Usage
 from stowage_cli.inputs.options import FilesCommand
-from stowage_cli.reports.audit.drain import choose_nodes, drain
-from stowage_cli.reports.audit.render import drain_json, drain_notes, drain_text, violations_text
-from stowage_cli.reports.audit.rules import find_violations
+from stowage_cli.reports.audit import drain_json, drain_notes, drain_text, violations_text
+from stowage_cli.reports.node_choice import choose_nodes
 from stowage_cli.reports.options import scene_options, simulate_option
 from stowage_cli.reports.page import show_json, warn
-from stowage_cli.reports.scene import load_scene
-from stowage_cli.reports.simulation import place_first
+from stowage_cli.reports.progress import progress_bar
+from stowage_cli.reports.scene import load_scene, place_first
 
 
 class _AuditCommand(FilesCommand):
@@ -52,7 +54,9 @@ def command(
     place_first(scene, simulate_first)
     warn(scene.notes)
     if without:
-        result = drain(scene, choose_nodes(scene.cluster, without))
+        nodes = choose_nodes(scene.cluster, without)
+        with progress_bar(int(scene.cluster.used(Usage.INSTANCES)[scene.cluster.hosts.rows_of(nodes)].sum())) as show:
+            result = drain(scene, nodes, show)
         notes = drain_notes(scene, result)
         if output == "json":
             show_json(drain_json(result) | {"notes": scene.notes + notes})

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 import click
 
+from stowage.api.ownership import ObservedNode
 from stowage.errors import StowageError
 from stowage.kube import KubeClient, connect
 from stowage.logs import printable
@@ -14,7 +15,6 @@ from stowage.text import few
 from stowage_cli.options import cluster_options, output_option
 from stowage_operator.cleanup import clean, marked_nodes, running_operator
 from stowage_operator.dependents import Dependent, dependents
-from stowage_operator.ownership import ObservedNode
 
 # Long enough for an operator without a Lease to give itself away.
 _RECHECK_SECONDS = 0.5

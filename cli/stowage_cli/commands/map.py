@@ -15,8 +15,7 @@ from stowage_cli.reports.map.terminal import as_text
 from stowage_cli.reports.map.web import as_html
 from stowage_cli.reports.options import scene_options, simulate_option
 from stowage_cli.reports.page import show_json, warn
-from stowage_cli.reports.scene import load_scene
-from stowage_cli.reports.simulation import place_first
+from stowage_cli.reports.scene import load_scene, place_first
 
 
 @click.command("map", cls=FilesCommand)

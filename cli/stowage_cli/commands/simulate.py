@@ -6,13 +6,16 @@ from pathlib import Path
 
 import click
 
+from stowage.analysis.scene import is_new
+from stowage.analysis.simulate import simulated
 from stowage.text import counted
 from stowage_cli.inputs.options import FilesCommand
+from stowage_cli.reports.notes import caveats, preemption_notes
 from stowage_cli.reports.options import scene_options
-from stowage_cli.reports.outcomes import add_placements, add_reasons
+from stowage_cli.reports.outcomes import add_placements, add_reasons, outcome_json
 from stowage_cli.reports.page import Page, show_json, warn
+from stowage_cli.reports.progress import progress_bar
 from stowage_cli.reports.scene import load_scene
-from stowage_cli.reports.simulation import is_new, preemption_notes, simulate
 
 
 @click.command("simulate", cls=FilesCommand)
@@ -35,12 +38,12 @@ def command(
     """
     scene = load_scene(files, live, config_file, kubeconfig, context, namespace)
     warn(scene.notes)
-    outcomes = simulate(scene, scene.unplaced)
-    pending = [each.pod for each in outcomes if not each.node]
+    with progress_bar(len(scene.unplaced)) as show, simulated(scene.engine, scene.unplaced, show) as outcomes:
+        pending = [each.pod for each in outcomes if not each.node]
     placed = len(outcomes) - len(pending)
-    notes = scene.caveats(scene.unplaced) + preemption_notes(scene, pending)
+    notes = caveats(scene, scene.unplaced) + preemption_notes(scene, pending)
     if output == "json":
-        pods = [each.as_json() for each in outcomes]
+        pods = [outcome_json(each) for each in outcomes]
         show_json({"pods": pods, "placed": placed, "unplaced": len(pending), "notes": scene.notes + notes})
         sys.exit(1 if pending else 0)
 

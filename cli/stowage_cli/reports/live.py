@@ -66,10 +66,10 @@ class _Collector(Cluster):
 
     def __init__(self, objects: list[Object]) -> None:
         super().__init__()
-        self._objects = objects
+        self._collected = objects
 
     def apply(self, obj: Object) -> None:
-        self._objects.append(obj)
+        self._collected.append(obj)
 
 
 async def read_live(kubeconfig: str | None, context: str | None, *, admission: bool) -> Live:

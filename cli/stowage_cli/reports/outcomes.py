@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from stowage.analysis.scene import workload_of
+from stowage.analysis.simulate import Outcome
 from stowage.text import counted, few
 from stowage_cli.reports.page import Cell, Page, Styled
-from stowage_cli.reports.scene import workload_of
-from stowage_cli.reports.simulation import Outcome
 
 _MOST_ROWS = 40
 _MOST_REASONS = 10
@@ -58,3 +58,8 @@ def add_reasons(page: Page, outcomes: Sequence[Outcome], everything: bool) -> No
     if rest := len(alike) - len(shown):
         page.gap()
         page.line(Styled(f"--all gives {counted(rest, 'more reason')}.", dim=True))
+
+
+def outcome_json(outcome: Outcome) -> dict[str, object]:
+    meta = outcome.pod.metadata
+    return {"namespace": meta.namespace, "name": meta.name, "node": outcome.node, "reason": outcome.reason}

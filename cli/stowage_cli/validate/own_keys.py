@@ -1,12 +1,12 @@
 """Stowage's labels and annotations: misspelled, of the wrong sort, on the wrong object, or malformed."""
 
 from stowage.api import annotations, keys
+from stowage.api.ownership import MANAGED_TAINTS
 from stowage_cli.inputs.catalog import KINDS
 from stowage_cli.inputs.document import Document, format_path
 from stowage_cli.inputs.problems import Field, nearest
 from stowage_cli.validate.affinity import node_terms, pod_terms
 from stowage_cli.validate.syntax import Problems
-from stowage_operator.ownership import MANAGED_TAINTS
 
 _MAPS = (keys.EXTRA_SPECS, keys.IMAGE_PROPERTIES)
 _NAME_LISTS = (keys.SAME_HOST, keys.DIFFERENT_HOST, keys.IGNORE_HOSTS)

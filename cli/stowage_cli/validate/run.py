@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from stowage.analysis.labelling import label_nodes
 from stowage.api import kinds
 from stowage.api.objects import Object, Pod
 from stowage.cluster import Cluster
@@ -20,7 +21,6 @@ from stowage_cli.inputs.problems import Problem, repeated_keys
 from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_config, read_manifests
 from stowage_cli.inputs.schema import check_schema, without_echoes
 from stowage_cli.inputs.sources import find_sources
-from stowage_cli.reports.marks import mark_nodes
 from stowage_cli.validate.configuration import check_configuration
 from stowage_cli.validate.findings import Finding, Report
 from stowage_cli.validate.own_keys import check_own_keys
@@ -108,7 +108,7 @@ class Validator:
         for each in self._cluster_objects:
             with suppress(StowageError):  # A bad quantity, which has its finding.
                 cluster.apply(each)
-        mark_nodes(cluster)
+        label_nodes(cluster)
         references = References(cluster, config, self._defined, self._schedulers)
         for document, decoded in self._later:
             with suppress(StowageError):

@@ -42,3 +42,7 @@ RULES: tuple[Kind[objects.Object], ...] = (SERVER_GROUP, HOST_AGGREGATE, FLAVOR,
 # Everything that a Cluster takes, in the order that loads fastest.
 CLUSTER: tuple[Kind[objects.Object], ...] = (*RULES, NAMESPACE, TOPOLOGY, NODE, VOLUME_CLAIM, POD)
 BY_NAME = {kind.name: kind for kind in CLUSTER}
+
+
+def of(obj: objects.Object) -> Kind[objects.Object]:
+    return BY_NAME[type(obj).__name__]

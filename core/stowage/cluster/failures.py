@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from stowage.api.objects import Pod
+from stowage.cluster.journal import Journal
 from stowage.config import Config
 
 PAUSE_SECONDS = 60
@@ -33,7 +34,7 @@ _LEAST_MEMORY_SECONDS = 600
 _FRESH_SECONDS = 2
 
 
-class Failure(NamedTuple):
+class Rejection(NamedTuple):
     at: float
     pod: str
     node: str
@@ -44,13 +45,13 @@ class _Record:
     """Failures by pod uid, and the time of the latest start, for each controller or each node."""
 
     def __init__(self) -> None:
-        self.failures: dict[str, dict[str, Failure]] = {}
+        self.failures: dict[str, dict[str, Rejection]] = {}
         self.started: dict[str, float] = {}
 
-    def since(self, key: str, moment: float) -> list[Failure]:
+    def since(self, key: str, moment: float) -> list[Rejection]:
         return [failure for failure in self.failures.get(key, {}).values() if failure.at > moment]
 
-    def in_a_row(self, key: str, horizon: float) -> list[Failure]:
+    def in_a_row(self, key: str, horizon: float) -> list[Rejection]:
         started = self.started.get(key, 0.0)
         return [failure for failure in self.since(key, horizon) if failure.at >= started]
 
@@ -64,7 +65,8 @@ class _Record:
 
 
 class Failures:
-    def __init__(self, config: Config, clock: Callable[[], float]) -> None:
+    def __init__(self, config: Config, clock: Callable[[], float], journal: Journal) -> None:
+        self._journal = journal
         self._config = config
         self._clock = clock
         self._memory = max(config.retry_seconds, _LEAST_MEMORY_SECONDS)
@@ -85,19 +87,20 @@ class Failures:
             return
         for record, key in ((self._nodes, pod.spec.node_name), (self._controllers, controller and controller.uid)):
             if key and rejected:
-                failure = Failure(at, str(pod), pod.spec.node_name, pod.status.reason)
-                record.failures.setdefault(key, {}).setdefault(pod.metadata.uid, failure)
+                failure = Rejection(at, str(pod), pod.spec.node_name, pod.status.reason)
+                failures = record.failures.setdefault(key, {})
+                self._journal.swap(failures, pod.metadata.uid, failures.get(pod.metadata.uid, failure))
             elif key:
-                record.started[key] = max(at, record.started.get(key, 0.0))
-        if now > self._next_sweep:
+                self._journal.swap(record.started, key, max(at, record.started.get(key, 0.0)))
+        if now > self._next_sweep and not self._journal.open_snapshots:
             self._next_sweep = now + self._memory
             self._controllers.forget(now - self._memory)
             self._nodes.forget(now - self._memory)
 
     def has_any(self, owner: str) -> bool:
-        return owner in self._controllers.failures
+        return bool(self._controllers.failures.get(owner))
 
-    def recent(self, owner: str) -> list[Failure]:
+    def recent(self, owner: str) -> list[Rejection]:
         """The controller's failures within `retry_seconds`."""
         return self._controllers.since(owner, self._clock() - self._config.retry_seconds)
 

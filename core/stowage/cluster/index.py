@@ -9,6 +9,7 @@ from stowage.api.selectors import Selector
 Token = tuple[str, str]
 NAMESPACE = " namespace"
 OWNER = " owner"
+FLAVOR = " flavor"
 NAME = " name"
 ANY: Token = (" any", "")
 

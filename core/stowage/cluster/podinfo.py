@@ -18,7 +18,7 @@ from stowage.api.quantity import milli, whole
 from stowage.api.requests import CPU, DISK, MAX_AMOUNT, MEMORY, Size, effective_limits, effective_requests
 from stowage.api.resources import Flavor
 from stowage.api.selectors import Labels
-from stowage.cluster.index import ANY, NAMESPACE, OWNER, Token
+from stowage.cluster.index import ANY, FLAVOR, NAMESPACE, OWNER, Token
 
 
 class Usage(IntEnum):
@@ -136,6 +136,8 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
         tokens = [*self.labels.items(), (NAMESPACE, self.namespace), ANY]
         if self.owner:
             tokens.append((OWNER, self.owner))
+        if self.annotations and self.flavor:
+            tokens.append((FLAVOR, self.flavor))
         return tokens
 
     def usage(self) -> NDArray[np.int64]:

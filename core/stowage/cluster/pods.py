@@ -98,6 +98,9 @@ class PodIndex:
         """More than one only while a pod's successor is known before the pod's own deletion is."""
         return [pod for pod in self._by_name.get(name) if pod.namespace == namespace]
 
+    def with_token(self, token: Token) -> list[PodInfo]:
+        return list(self._postings.get(token))
+
     def matches(self, query: PodQuery, pod: PodInfo) -> bool:
         return query.matches(pod, self._namespace_labels(pod.namespace))
 

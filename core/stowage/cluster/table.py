@@ -28,9 +28,9 @@ class _Box(Generic[T]):
 
 
 @dataclass(slots=True)
-class _Column:
-    compute: Callable[[Host], Any]
-    values: NDArray[Any]
+class _Column(Generic[S]):
+    compute: Callable[[Host], object]
+    values: NDArray[S]
     version: int = 0
 
 
@@ -50,7 +50,7 @@ class HostTable:
         # How many hosts have each label.
         self.label_keys: Counter[str] = Counter()
         self._free: list[int] = []
-        self._columns: OrderedDict[Hashable, _Column] = OrderedDict()
+        self._columns: OrderedDict[tuple[Hashable, type[np.generic], bool], _Column[Any]] = OrderedDict()
         self._removals = 0
         # When each row last changed, by a counter: [0] for its host alone, [1] for its host or its pods.
         self._changed: Ints = np.zeros((2, 1), dtype=np.int64)
@@ -131,23 +131,28 @@ class HostTable:
         box: _Box[T] = self.column(key, lambda each: _Box(compute(each)), np.object_, pods=True)[host.row]
         return box.value
 
-    def column(self, key: Hashable, compute: Callable[[Host], Any], dtype: type[S], pods: bool = False) -> NDArray[S]:
+    def column(
+        self, key: Hashable, compute: Callable[[Host], object], dtype: type[S], pods: bool = False
+    ) -> NDArray[S]:
         """`compute(host)` for every row, and zero where there is no node. Do not modify the result.
 
         It is computed once and then only for the hosts that change, so `key` must determine `compute`. With `pods`,
         a host also counts as changed when the pods on it do.
         """
-        column = self._columns.get(key)
+        # With the type in the key, two rules that choose one name cannot get an array of the other's type.
+        typed = key, dtype, pods
+        column: _Column[S] | None = self._columns.get(typed)
         if column is None:
-            column = self._columns[key] = _Column(compute, np.zeros(self.size, dtype=dtype))
+            column = self._columns[typed] = _Column(compute, np.zeros(self.size, dtype=dtype))
             if len(self._columns) > _MAX_COLUMNS:
                 self._columns.popitem(last=False)
         else:
-            self._columns.move_to_end(key)
+            self._columns.move_to_end(typed)
         if column.version != self._versions[pods]:
             stale = (self._changed[int(pods)] > column.version).nonzero()[0]
             hosts = map(self.hosts.__getitem__, stale.tolist())
-            column.values[stale] = [0 if host is None else column.compute(host) for host in hosts]
+            values: list[Any] = [0 if host is None else column.compute(host) for host in hosts]
+            column.values[stale] = values
             column.version = self._versions[pods]
         return column.values
 
@@ -188,7 +193,7 @@ class HostTable:
             column.values = np.pad(column.values, (0, extra))
 
 
-def domain_totals(values: NDArray[Any], domains: Ints) -> Floats:
+def domain_totals(values: NDArray[np.number | np.bool_], domains: Ints) -> Floats:
     """For each row, the sum of `values` over the rows of its domain; 0 for a row that has no domain."""
     rows = (values != 0).nonzero()[0]
     if not len(rows):

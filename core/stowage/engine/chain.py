@@ -106,7 +106,10 @@ class Chain:
         expected = counted(expected)
         if not expected or not verdict.feasible.any():
             return
-        with cluster.supposing(adding=[*expected, *counted(also or [])]):
+        with cluster.snapshot() as snapshot:
+            for pod in (*expected, *counted(also or [])):
+                if pod.uid not in cluster.pods.by_uid:
+                    snapshot.add_pod(pod)
             passes = self._apply(filters, request, verdict.feasible)[0].feasible | ~verdict.feasible
 
         def detail(host: Host) -> Detail:

@@ -1,7 +1,6 @@
 """One pod in, one decision out."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stowage.api.claim import FORMAT_VERSION, Claim, ClaimedSize, Hold
@@ -39,6 +38,8 @@ class Placement:
     node: str | None
     reason: str = ""
     claim: Claim | None = None
+    # Set when no host passed.
+    verdict: Verdict | None = None
 
 
 class Engine:
@@ -62,21 +63,21 @@ class Engine:
         A pod never conflicts with itself, so this also works for one that is reserved or running. `final`
         says that the best host will be taken as it is.
         """
-        with self.cluster.supposing(without=[pod.metadata.uid]):
+        with self.cluster.snapshot(without=[pod.metadata.uid]):
             request, verdict, _ = self._judge(pod, offered)
             # A look-ahead and held room also depend on the pending pods and the time, which the revision leaves out.
             if request and not self.cluster.pods.holders and not any(each.spec.initial_size for each in request.groups):
                 self._last = request, verdict.feasible, self.cluster.revision
             return Decision(self.cluster, request, verdict, self._ranker.rank(request, verdict.feasible, final))
 
-    def check(self, pod: Pod, offered: Mask | None = None, without: Iterable[str] = ()) -> Verdict:
-        """The hard rules alone, as they would be with the pods of those uids gone."""
-        with self.cluster.supposing(without=[pod.metadata.uid, *without]):
+    def check(self, pod: Pod, offered: Mask | None = None) -> Verdict:
+        """The hard rules alone."""
+        with self.cluster.snapshot(without=[pod.metadata.uid]):
             return self._judge(pod, offered, waive=True)[1]
 
     def rank(self, pod: Pod, hosts: Mask) -> Ranking:
         """Rank hosts without filtering them."""
-        with self.cluster.supposing(without=[pod.metadata.uid]):
+        with self.cluster.snapshot(without=[pod.metadata.uid]):
             try:
                 request = Request.of(pod, self.cluster)
             except RequestError:
@@ -89,7 +90,7 @@ class Engine:
         if host is None:
             return Placement(None, UNKNOWN_NODE)
         earlier = cluster.pods.by_uid.get(pod.metadata.uid)
-        with cluster.supposing(without=[pod.metadata.uid]):
+        with cluster.snapshot(without=[pod.metadata.uid]):
             request = self._just_passed(pod, host)
             holds: tuple[Hold, ...] = ()
             if request is None:
@@ -108,7 +109,7 @@ class Engine:
         """Decide, and reserve the best host: what the scheduler and the extender do together."""
         decision = self.decide(pod, final=True)
         if not len(decision.ranking.rows):
-            return Placement(None, decision.verdict.summary())
+            return Placement(None, decision.verdict.summary(), verdict=decision.verdict)
         return self.reserve(pod, self.cluster.hosts.names[decision.ranking.shortlist(1)[0]])
 
     def _just_passed(self, pod: Pod, host: Host) -> Request | None:

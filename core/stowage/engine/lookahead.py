@@ -1,6 +1,5 @@
 """`initialSize`: finding room for a whole group before its first member is placed."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from stowage.cluster import Cluster, Group, Mask, PodInfo
 from stowage.engine.chain import Chain
 from stowage.engine.holds import copy_of, new_hold, open_holds
 from stowage.engine.ranking import Ranker
-from stowage.engine.room import roomy
+from stowage.engine.room import possible_first_hosts
 from stowage.filters.base import Request, RequestError
 
 # Trial placements, after which no further first host is tried. With the CRD's maximum for initialSize, it bounds
@@ -56,7 +55,9 @@ class Lookahead:
         untried = feasible.copy()
         rooms = [room for each in self._chain.filters if alike and (room := each.room(request, cluster)) is not None]
         for group in groups:
-            untried &= roomy(cluster, group, request.info, [other.info for other in siblings[group.name]], rooms)
+            untried &= possible_first_hosts(
+                cluster, group, request.info, [other.info for other in siblings[group.name]], rooms
+            )
         self._trials, outcome = 0, "has no room"
         for row in self._ranker.rank(request, untried, final=True).ordered().tolist():
             if not untried[row]:
@@ -78,10 +79,12 @@ class Lookahead:
         cluster, pod = self._cluster, request.info
         selectors = group.peers(pod).selectors
         found: dict[str, Request] = {}
-        for other in cluster.pending.values():
-            meta = other.metadata
-            if meta.namespace != pod.namespace or not any(selector.matches(meta.labels) for selector in selectors):
-                continue
+        members = [
+            other
+            for other in cluster.pending.values()
+            if other.metadata.namespace == pod.namespace and any(s.matches(other.metadata.labels) for s in selectors)
+        ]
+        for other in sorted(members, key=lambda other: (other.metadata.created, other.metadata.name)):
             try:
                 sibling = Request.of(other, cluster)
             except RequestError:
@@ -99,8 +102,8 @@ class Lookahead:
         self, request: Request, row: int, groups: list[Group], siblings: dict[str, list[Request]]
     ) -> tuple[Hold, ...] | None:
         cluster, holds = self._cluster, []
-        with ExitStack() as placed:
-            placed.enter_context(cluster.supposing(adding=[request.info.on(cluster.hosts.names[row])]))
+        with cluster.snapshot() as snapshot:
+            snapshot.add_pod(request.info.on(cluster.hosts.names[row]))
             for group in groups:
                 present = {group.identity(pod) for pod in cluster.pods.select(group.query)}
                 needed = group.spec.initial_size - len(present)
@@ -112,7 +115,7 @@ class Lookahead:
                     if len(slots) >= needed or len(slots) + len(waiting) - position < needed:
                         break
                     if pod := self._try(other):
-                        placed.enter_context(cluster.supposing(adding=[pod]))
+                        snapshot.add_pod(pod)
                         slots.append(Slot(pod.node, pod.uid if pod.uid in cluster.pending else ""))
                 if len(slots) < needed:
                     return None
@@ -150,7 +153,7 @@ class Lookahead:
 def _alike(a: Request, b: Request) -> bool:
     def shape(request: Request) -> tuple[object, ...]:
         info = request.info
-        wishes = (request.node_rules, request.groups, request.image_properties, request.pod.spec.tolerations)
-        return (info.requests, info.limit_size, info.extended, info.ports, info.annotations, info.rules, *wishes)
+        rules = (request.node_rules, request.groups, request.image_properties, request.pod.spec.tolerations)
+        return (info.requests, info.limit_size, info.extended, info.ports, info.annotations, info.rules, *rules)
 
     return shape(a) == shape(b)

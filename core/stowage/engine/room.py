@@ -12,7 +12,9 @@ from stowage.filters.builtin.fit import requested
 from stowage.inventory.capacity import CPU, DISK, RAM, limit_hosts
 
 
-def roomy(cluster: Cluster, group: Group, first: PodInfo, siblings: Sequence[PodInfo], rooms: list[Ints]) -> Mask:
+def possible_first_hosts(
+    cluster: Cluster, group: Group, first: PodInfo, siblings: Sequence[PodInfo], rooms: list[Ints]
+) -> Mask:
     """False only for a host from which `initialSize` pods cannot fit: the first, and siblings or copies of it.
 
     Each of `rooms` says at most how many of these pods each host can take.

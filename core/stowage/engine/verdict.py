@@ -14,6 +14,12 @@ from stowage.logs import printable
 _LONGEST_REASON = 400
 
 
+class Refusal(NamedTuple):
+    nodes: int
+    filter: str
+    reason: str
+
+
 class Step(NamedTuple):
     """One check, as it was applied."""
 
@@ -25,7 +31,7 @@ class Step(NamedTuple):
 
     @property
     def message(self) -> str:
-        return printable(f"{self.filter}: {self.reason}"[:_LONGEST_REASON])
+        return _message(self.filter, self.reason)
 
     def explain(self, host: Host) -> Detail:
         """Call it before the cluster changes."""
@@ -66,15 +72,22 @@ class Verdict:
     def refusal(self, row: int) -> Step | None:
         return next((step for step in self.steps if not step.passes[row]), None)
 
+    def refusals(self) -> tuple[Refusal, ...]:
+        """The checks that are the first to refuse some candidate, the one that refuses most first."""
+        tally: Counter[tuple[str, str]] = Counter()
+        counts = np.bincount(self.first_failures()[self.candidates & ~self.feasible]).tolist()
+        for step, count in zip(self.steps, counts, strict=False):
+            tally[step.filter, step.reason] += count
+        return tuple(Refusal(count, *why) for why, count in tally.most_common() if count)
+
     def summary(self) -> str:
         """Why no host is left, in the manner of a FailedScheduling event."""
         if self.error:
             return self.error.message
-        failures = self.first_failures()[self.candidates & ~self.feasible]
-        tally: Counter[str] = Counter()
-        for index, count in enumerate(np.bincount(failures).tolist()):
-            if count:
-                tally[self.steps[index].message] += count
         total = np.count_nonzero(self.candidates)
-        reasons = "; ".join(f"{count} {message}" for message, count in tally.most_common())
+        reasons = "; ".join(f"{count} {_message(name, reason)}" for count, name, reason in self.refusals())
         return f"0/{total} nodes are available: {reasons}" if total else "there are no nodes"
+
+
+def _message(filter_name: str, reason: str) -> str:
+    return printable(f"{filter_name}: {reason}"[:_LONGEST_REASON])

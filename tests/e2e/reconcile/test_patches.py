@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from stowage.api.objects import Taint
+from stowage.api.ownership import NODE, ObservedNode
+from stowage.inventory.node_labels import Desired
 from stowage.kube import ApiError, connect
-from stowage_operator.desired import Desired
-from stowage_operator.ownership import NODE, ObservedNode
 from stowage_operator.patches import next_patch, send
 from tests.e2e.harness import node
 

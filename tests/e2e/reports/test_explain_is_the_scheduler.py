@@ -8,9 +8,10 @@ from collections import Counter
 
 import pytest
 
+from stowage.analysis.scene import Scene
 from stowage_cli.reports.explain.render import as_json
 from stowage_cli.reports.explain.run import explain
-from stowage_cli.reports.scene import Scene, load_scene
+from stowage_cli.reports.scene import load_scene
 from stowage_cli.sandbox import Object
 from tests.e2e.differential.random_cluster import NAMESPACES, NODE_LABELS, NODES, POD_LABELS, RandomCluster
 from tests.e2e.differential.recorder import SCHEDULER, recording

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from stowage.analysis.explain import Analysis, Failure, NodeResult
+from stowage.analysis.remedies import Remedy
+from stowage.analysis.simulate import gates
 from stowage.api.objects import Pod
 from stowage.engine.ranking import TIERS
 from stowage.filters import builtin
 from stowage.text import counted, few
-from stowage_cli.reports.explain.analysis import Analysis, Failure, NodeResult
-from stowage_cli.reports.explain.remedies import Remedy
 from stowage_cli.reports.page import Cell, Page, Styled
-from stowage_cli.reports.simulation import gates
 
 _MOST_RANKED = 10
 _MOST_MISSES = 3

@@ -1,31 +1,37 @@
 """From a scene and a pod to an explanation."""
 
+from contextlib import ExitStack
+
+from stowage.analysis.explain import Analysis, analyse
+from stowage.analysis.remedies import find_remedies
+from stowage.analysis.scene import Scene, is_new
+from stowage.analysis.simulate import simulated
 from stowage.api.objects import Pod
 from stowage.text import counted
-from stowage_cli.reports.explain.analysis import Analysis, analyse
-from stowage_cli.reports.explain.remedies import find_remedies
 from stowage_cli.reports.explain.render import Explanation, last_refusal
-from stowage_cli.reports.scene import Scene
-from stowage_cli.reports.simulation import is_new, preemption_notes, simulate
+from stowage_cli.reports.notes import caveats, preemption_notes
+from stowage_cli.reports.progress import progress_bar
 
 
 def explain(scene: Scene, pod: Pod, alone: bool = False) -> Explanation:
     """A new pod is judged at its turn in the simulation. One that is in a cluster is judged as things stand."""
-    notes = []
     new = [each for each in scene.unplaced if is_new(each)]
-    if not alone and any(each is pod for each in new):
-        before = sum(bool(outcome.node) for outcome in simulate(scene, new, until=pod))
-        if before:
-            notes.append(f"judged after placing {counted(before, 'other pod')} of the files; --alone judges it first")
-    analysis = analyse(scene, pod)
-    return Explanation(analysis, find_remedies(scene, analysis), _notes(scene, analysis) + notes)
+    earlier = new if not alone and any(each is pod for each in new) else []
+    with ExitStack() as stack:
+        with progress_bar(len(earlier)) as show:
+            outcomes = stack.enter_context(simulated(scene.engine, earlier, show, until=pod))
+        analysis = analyse(scene.engine, pod)
+        remedies, notes = find_remedies(scene.engine, analysis), _notes(scene, analysis)
+    if before := sum(bool(outcome.node) for outcome in outcomes):
+        notes.append(f"judged after placing {counted(before, 'other pod')} of the files; --alone judges it first")
+    return Explanation(analysis, remedies, notes)
 
 
 def _notes(scene: Scene, analysis: Analysis) -> list[str]:
     pod, notes = analysis.pod, []
     if unread := analysis.unread_extra_specs:
         notes.append(f"no enabled filter reads {counted(len(unread), 'extra spec')}: {', '.join(unread)}")
-    notes += scene.caveats([pod])
+    notes += caveats(scene, [pod])
     if pod.spec.node_name:
         return notes
     if pod.status.nominated_node_name:

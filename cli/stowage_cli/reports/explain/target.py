@@ -2,10 +2,10 @@
 
 from difflib import get_close_matches
 
+from stowage.analysis.scene import Scene, workload_of
 from stowage.api.objects import Pod
 from stowage.errors import StowageError
 from stowage.text import few
-from stowage_cli.reports.scene import Scene, workload_of
 
 _SHORT_NAMES = {
     "Pod": "po",

@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 import msgspec
 
+from stowage.analysis.compliance import GroupReport, group_reports
 from stowage.cluster import Aggregate, Cluster, Host, Usage
-from stowage.engine.compliance import GroupReport, group_reports
 from stowage.errors import StowageError
 from stowage.inventory import capacity
 from stowage.inventory.tenancy import tenants

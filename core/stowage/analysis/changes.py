@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from stowage.analysis.explain import Failure
 from stowage.api import keys
 from stowage.api.affinity import node_rules
 from stowage.api.objects import Container, Node, NodeCondition, NodeResourceTopology, Object, Pod, Resources, Toleration
 from stowage.api.quantity import MIB, format_cpu
 from stowage.api.requests import CPU, DISK, MEMORY, effective_requests
-from stowage.cluster import Host, Mask, PodInfo
+from stowage.api.resources import HostAggregate, ServerGroup
+from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.filters.builtin.taints import untolerated
 from stowage.inventory import capacity
 from stowage.text import few
-from stowage_cli.reports.explain.analysis import Failure
-from stowage_cli.reports.scene import Scene
 
 # What a change costs: mending a node is the least, and giving up a rule or another tenant's pods the most.
 REPAIR, ADJUST, GROW, RELAX, DROP, EVICT = 1, 2, 3, 3.5, 4, 5
@@ -53,7 +53,7 @@ class Change(NamedTuple):
 class Case:
     """One check that one host fails."""
 
-    scene: Scene
+    cluster: Cluster
     pod: Pod
     host: Host
     failure: Failure
@@ -61,7 +61,7 @@ class Case:
 
     @property
     def node(self) -> Node:
-        return self.scene.cluster.nodes[self.host.name]
+        return self.cluster.nodes[self.host.name]
 
     def with_spec(self, **fields: object) -> Pod:
         return replace(self.pod, spec=replace(self.pod.spec, **fields))
@@ -81,9 +81,9 @@ def proposals(case: Case) -> list[Change]:
     return sorted(found, key=lambda change: change.cost)
 
 
-def new_nodes(scene: Scene, pod: Pod, host: Host) -> Iterator[Change]:
+def new_nodes(cluster: Cluster, pod: Pod, host: Host) -> Iterator[Change]:
     """A node like this one, with only its DaemonSets' pods: in the same place, or else in a domain of its own."""
-    cluster, name = scene.cluster, f"{host.name} (twin)"
+    name = f"{host.name} (twin)"
     info, node = PodInfo.of(pod, cluster.flavors), cluster.nodes[host.name]
     apart = {group.spec.topology_key for group in cluster.groups_of(info) if group.spec.policy == "anti-affinity"}
     apart.update(term.topology_key for term in info.rules.anti_affinity)
@@ -96,15 +96,15 @@ def new_nodes(scene: Scene, pod: Pod, host: Host) -> Iterator[Change]:
     for fresh in [[], sorted(apart)] if apart else [[]]:
         meta = replace(node.metadata, name=name, uid=name, labels=labels | dict.fromkeys([keys.HOSTNAME, *fresh], name))
         objects = [NodeResourceTopology(meta, host.topology), replace(node, metadata=meta)]
-        objects += (_with_host(scene, each, name) for each in listing)
+        objects += (_with_host(cluster, each, name) for each in listing)
         text = f"add a node like {host.name}"
         text += f", in a new {' and '.join(fresh)}" if fresh else ""
         text += f", to aggregate {few(listing)}" if listing else ""
         yield Change(text, GROW, objects=tuple(objects), adding=daemons, kind="grow")
 
 
-def _with_host(scene: Scene, name: str, host: str) -> Object:
-    aggregate = scene.aggregates[name]
+def _with_host(cluster: Cluster, name: str, host: str) -> Object:
+    aggregate = cluster.objects(HostAggregate)[name]
     return replace(aggregate, spec=replace(aggregate.spec, hosts=(*aggregate.spec.hosts, host)))
 
 
@@ -139,7 +139,7 @@ def _tolerate(case: Case) -> Iterator[Change]:
 
 
 def _shrink(case: Case) -> Iterator[Change]:
-    resource, cluster, host = _RESOURCES.get(case.failure.topic), case.scene.cluster, case.host
+    resource, cluster, host = _RESOURCES.get(case.failure.topic), case.cluster, case.host
     if resource is None or case.pod.spec.overhead or case.pod.spec.resources:
         return
     name, allocatable = resource.name, host.allocatable.get(resource.name, 0)
@@ -228,7 +228,7 @@ def _relax_spread(case: Case) -> Iterator[Change]:
 def _relax_group(case: Case) -> Iterator[Change]:
     for title in case.blockers("group"):
         namespace, _, name = title.partition("/")
-        if (group := case.scene.groups.get((namespace, name))) is None:
+        if (group := case.cluster.get(ServerGroup, name, namespace)) is None:
             continue
         spec, options = group.spec, []
         if case.failure.filter == "InitialSize":
@@ -251,7 +251,7 @@ def _relax_group(case: Case) -> Iterator[Change]:
 def _admit(case: Case) -> Iterator[Change]:
     namespace = case.pod.metadata.namespace
     for name in case.blockers("aggregate") if case.failure.filter == "DedicatedCloudFilter" else ():
-        aggregate = case.scene.aggregates[name]
+        aggregate = case.cluster.objects(HostAggregate)[name]
         if aggregate.spec.isolated:
             pod = case.with_annotations({**case.pod.metadata.annotations, keys.AGGREGATE: name})
             yield Change(f"annotate the pod {keys.AGGREGATE}={name}", RELAX, pod)
@@ -264,11 +264,11 @@ def _admit(case: Case) -> Iterator[Change]:
 def _join(case: Case) -> Iterator[Change]:
     """The aggregates whose hosts all pass the check may be the reason why they do."""
     if case.failure.filter in _BY_MEMBERSHIP:
-        cluster = case.scene.cluster
+        cluster = case.cluster
         rows = {name: cluster.hosts.rows_of(list(cluster.members(name))) for name in sorted(cluster.aggregates)}
         passing = sorted((name for name in rows if case.passes[rows[name]].all()), key=lambda name: -len(rows[name]))
         for name in passing[:3]:
-            joined = _with_host(case.scene, name, case.host.name)
+            joined = _with_host(case.cluster, name, case.host.name)
             yield Change(f"add {case.host.name} to aggregate {name}", DROP, objects=(joined,))
 
 
@@ -277,7 +277,7 @@ def _evict(case: Case) -> Iterator[Change]:
         return
     pods: list[PodInfo] = []
     for title in case.blockers("pod")[:_MOST_EVICTED]:
-        pods += (pod for pod in case.scene.cluster.pods.named(*title.split("/", 1)) if not pod.daemon)
+        pods += (pod for pod in case.cluster.pods.named(*title.split("/", 1)) if not pod.daemon)
     for count in range(1, len(pods) + 1):
         text = f"remove {', '.join(f'{pod} from {pod.node}' for pod in pods[:count])}"
         if len({pod.node for pod in pods[:count]}) == 1:

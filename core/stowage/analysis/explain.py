@@ -9,9 +9,8 @@ import numpy as np
 from stowage.api.objects import Pod
 from stowage.api.requests import CPU, DISK, MEMORY
 from stowage.cluster import Host
-from stowage.engine import Decision, Step, Verdict
+from stowage.engine import Decision, Engine, Step, Verdict
 from stowage.filters.base import Detail
-from stowage_cli.reports.scene import Scene
 
 CAPACITY_FILTERS = {"AggregateCoreFilter": CPU, "AggregateRamFilter": MEMORY, "AggregateDiskFilter": DISK}
 # Each obstacle is a change to make, however small its gap.
@@ -94,11 +93,11 @@ class Analysis:
         return len(self.feasible) + len(self.refused)
 
 
-def analyse(scene: Scene, pod: Pod) -> Analysis:
+def analyse(engine: Engine, pod: Pod) -> Analysis:
     # Details are worked out from the cluster when asked for, so a running pod has to stay out of it until then.
-    with scene.cluster.supposing(without=[pod.metadata.uid]):
-        decision = scene.engine.decide(pod)
-        hosts = sorted(scene.cluster.hosts, key=lambda host: host.name)
+    with engine.cluster.snapshot(without=[pod.metadata.uid]):
+        decision = engine.decide(pod)
+        hosts = sorted(engine.cluster.hosts, key=lambda host: host.name)
         results = {host.row: NodeResult(host, failures(decision.verdict, host)) for host in hosts}
     _add_ranks(decision, results)
     refused = sorted((each for each in results.values() if each.failures), key=lambda each: each.distance)
@@ -113,7 +112,7 @@ def analyse(scene: Scene, pod: Pod) -> Analysis:
         funnel=_funnel(decision.verdict),
         refusals=sorted((Refusals(*rule, nodes) for rule, nodes in by_rule.items()), key=lambda r: -len(r.nodes)),
         error=decision.verdict.error,
-        unread_extra_specs=sorted(key for key in specs if not any(each.reads(key) for each in scene.engine.filters)),
+        unread_extra_specs=sorted(key for key in specs if not any(each.reads(key) for each in engine.filters)),
     )
 
 

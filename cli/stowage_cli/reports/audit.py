@@ -2,13 +2,13 @@
 
 from itertools import groupby
 
+from stowage.analysis.audit import Violation
+from stowage.analysis.drain import Drain
+from stowage.analysis.scene import Scene
 from stowage.text import counted, few
-from stowage_cli.reports.audit.drain import Drain
-from stowage_cli.reports.audit.rules import Violation
-from stowage_cli.reports.outcomes import add_placements, add_reasons
+from stowage_cli.reports.notes import caveats, preemption_notes
+from stowage_cli.reports.outcomes import add_placements, add_reasons, outcome_json
 from stowage_cli.reports.page import Page, Styled
-from stowage_cli.reports.scene import Scene
-from stowage_cli.reports.simulation import preemption_notes
 
 _MOST_ROWS = 10
 # For each rule, a title and how such a state comes about.
@@ -50,7 +50,7 @@ def violations_text(scene: Scene, violations: list[Violation], everything: bool)
 
 def drain_notes(scene: Scene, drain: Drain) -> list[str]:
     pods = [each.pod for each in drain.outcomes]
-    notes = scene.caveats(pods) + preemption_notes(scene, [each.pod for each in drain.outcomes if not each.node])
+    notes = caveats(scene, pods) + preemption_notes(scene, [each.pod for each in drain.outcomes if not each.node])
     if bare := [str(pod) for pod in pods if pod.metadata.controller is None]:
         notes.insert(0, f"no controller would create {few(bare, 3)} again: that is up to you")
     if drain.staying:
@@ -75,7 +75,8 @@ def drain_text(drain: Drain, notes: list[str], everything: bool) -> Page:
 
 def drain_json(drain: Drain) -> dict[str, object]:
     pods = [
-        each.as_json() | {"from": drain.was[each.pod.metadata.uid], "controlled": bool(each.pod.metadata.controller)}
+        outcome_json(each)
+        | {"from": drain.was[each.pod.metadata.uid], "controlled": bool(each.pod.metadata.controller)}
         for each in drain.outcomes
     ]
     stranded = sum(not each.node for each in drain.outcomes)

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from stowage.analysis.compliance import Tenancy, group_reports
+from stowage.analysis.scene import Scene
 from stowage.api import keys
 from stowage.api.affinity import PodTerm, node_rules
 from stowage.api.quantity import format_amount
 from stowage.cluster import Cluster, Host, PodInfo, PodQuery
 from stowage.cluster.table import domain_totals
-from stowage.engine.compliance import Tenancy, group_reports
 from stowage.inventory import capacity
 from stowage.text import few
-from stowage_cli.reports.scene import Scene
 
 
 class Violation(NamedTuple):

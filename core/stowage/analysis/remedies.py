@@ -1,16 +1,14 @@
-"""The smallest changes that admit a pod. Each is made on the scene, judged by the engine, and undone."""
+"""The smallest changes that admit a pod. Each is tried on a snapshot."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from stowage.api.kinds import BY_NAME
-from stowage.api.objects import Node, Object, Pod
-from stowage.api.resources import HostAggregate, ServerGroup
-from stowage.engine import Verdict
-from stowage_cli.reports.explain.analysis import Analysis, failures
-from stowage_cli.reports.explain.changes import Case, Change, new_nodes, proposals
-from stowage_cli.reports.scene import Scene
+from stowage.analysis.changes import Case, Change, new_nodes, proposals
+from stowage.analysis.explain import Analysis, failures
+from stowage.api.objects import Pod
+from stowage.cluster import Cluster
+from stowage.engine import Engine, Verdict
 
 _MOST_REMEDIES = 3
 _MOST_HOSTS = 8
@@ -35,7 +33,7 @@ class Remedy(NamedTuple):
         return frozenset(change.kind for change in self.changes)
 
 
-def find_remedies(scene: Scene, analysis: Analysis) -> list[Remedy]:
+def find_remedies(engine: Engine, analysis: Analysis) -> list[Remedy]:
     if analysis.feasible or analysis.error:
         return []
     # The nearest host of each kind of miss, since its like would only repeat the advice.
@@ -43,9 +41,9 @@ def find_remedies(scene: Scene, analysis: Analysis) -> list[Remedy]:
     for result in analysis.refused:
         nearest.setdefault(frozenset(failure.topic for failure in result.failures), result.host.name)
     found: list[Remedy] = []
-    with scene.cluster.supposing(without=[analysis.pod.metadata.uid]):
+    with engine.cluster.snapshot(without=[analysis.pod.metadata.uid]):
         for name in list(nearest.values())[:_MOST_HOSTS]:
-            found += _Search(scene, name).run(analysis.pod)
+            found += _Search(engine, name).run(analysis.pod)
     best: dict[frozenset[str], Remedy] = {}
     for remedy in sorted(found, key=lambda remedy: remedy.cost):
         if not any(kinds <= remedy.kinds for kinds in best):
@@ -54,21 +52,22 @@ def find_remedies(scene: Scene, analysis: Analysis) -> list[Remedy]:
 
 
 class _Search:
-    def __init__(self, scene: Scene, name: str) -> None:
-        self._scene = scene
-        self._row = scene.cluster.hosts.rows[name]
+    def __init__(self, engine: Engine, name: str) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._row = engine.cluster.hosts.rows[name]
         self._budget = _BUDGET
 
     def run(self, pod: Pod) -> list[Remedy]:
         found = self._clear(pod, self._judge(pod), ())
-        for change in new_nodes(self._scene, pod, self._scene.cluster.hosts.at(self._row)):
-            with _made(self._scene, change):
+        for change in new_nodes(self._cluster, pod, self._cluster.hosts.at(self._row)):
+            with _made(self._cluster, change):
                 if self._judge(pod).feasible.any():
                     return [*found, Remedy((change,), None)]
         return found
 
     def _judge(self, pod: Pod) -> Verdict:
-        verdict = self._scene.engine.check(pod)
+        verdict = self._engine.check(pod)
         self._budget -= _LOOKAHEAD_COST if verdict.steps and verdict.steps[-1].filter == "InitialSize" else 1
         return verdict
 
@@ -77,17 +76,17 @@ class _Search:
         step = verdict.refusal(self._row)
         if step is None or verdict.feasible.any():
             row = self._row if step is None else int(verdict.feasible.argmax())
-            return [Remedy(made, self._scene.cluster.hosts.names[row])]
+            return [Remedy(made, self._cluster.hosts.names[row])]
         if verdict.error or len(made) == _MOST_CHANGES:
             return []
-        host = self._scene.cluster.hosts.at(self._row)
+        host = self._cluster.hosts.at(self._row)
         failing = failures(verdict, host)
         same = sum(each[:2] == failing[0][:2] for each in failing)
         found = []
-        for change in proposals(Case(self._scene, pod, host, failing[0], step.passes)):
+        for change in proposals(Case(self._cluster, pod, host, failing[0], step.passes)):
             if self._budget <= 0:
                 break
-            with _made(self._scene, change):
+            with _made(self._cluster, change):
                 changed = change.pod or pod
                 after = self._judge(changed)
                 if sum(each[:2] == step[:2] and not each.passes[self._row] for each in after.steps) < same:
@@ -96,22 +95,10 @@ class _Search:
 
 
 @contextmanager
-def _made(scene: Scene, change: Change) -> Iterator[None]:
-    with ExitStack() as undo:
+def _made(cluster: Cluster, change: Change) -> Iterator[None]:
+    with cluster.snapshot(without=change.without) as snapshot:
         for obj in change.objects:
-            if before := _current(scene, obj):
-                undo.callback(scene.apply, before)
-            else:
-                undo.callback(scene.cluster.delete, BY_NAME[type(obj).__name__], obj.metadata)
-            scene.apply(obj)
-        undo.enter_context(scene.cluster.supposing(without=change.without, adding=change.adding))
+            snapshot.apply(obj)
+        for pod in change.adding:
+            snapshot.add_pod(pod)
         yield
-
-
-def _current(scene: Scene, obj: Object) -> Object | None:
-    meta = obj.metadata
-    if isinstance(obj, Node):
-        return scene.cluster.nodes.get(meta.name)
-    if isinstance(obj, ServerGroup):
-        return scene.groups[meta.namespace, meta.name]
-    return scene.aggregates[meta.name] if isinstance(obj, HostAggregate) else None

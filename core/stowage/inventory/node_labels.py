@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from stowage.api import keys
 from stowage.api.objects import Taint
+from stowage.api.ownership import ObservedNode, as_taint
 from stowage.api.selectors import is_label_key, is_label_value
 from stowage.cluster.aggregates import Aggregate
-from stowage_operator.ownership import ObservedNode, as_taint
 
 _GROUP_LABELS = 1024
 _GROUP_LABELS_A_NAMESPACE = 256

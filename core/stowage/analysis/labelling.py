@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from stowage.api import keys
 from stowage.api.objects import Node
+from stowage.api.ownership import MANAGED_TAINTS, ObservedNode, as_taint
 from stowage.cluster import Cluster, Host
-from stowage_operator.desired import desired, is_group_label
-from stowage_operator.ownership import MANAGED_TAINTS, ObservedNode, as_taint
+from stowage.inventory.node_labels import desired, is_group_label
 
 
-def mark_nodes(cluster: Cluster) -> None:
+def label_nodes(cluster: Cluster) -> None:
     # With none at all, the input is more likely a dump that left them out than a plan to delete them.
     if cluster.aggregates:
         for host in list(cluster.hosts):

@@ -1,0 +1,1 @@
+"""Many decisions on a snapshot, returned as data. Nothing here changes the cluster that it is given."""

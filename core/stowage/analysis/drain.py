@@ -1,0 +1,74 @@
+"""Where the pods of some nodes would go if those nodes went out of service, all at once."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from stowage.analysis.scene import Scene
+from stowage.analysis.simulate import Outcome, Progress, simulated
+from stowage.api import keys
+from stowage.api.objects import Node, Pod, Taint
+from stowage.api.requests import PODS
+from stowage.api.resources import ServerGroup
+from stowage.cluster import Cluster, PodInfo
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_MIRROR = "kubernetes.io/config.mirror"
+
+
+@dataclass(frozen=True, slots=True)
+class Drain:
+    nodes: list[str]
+    outcomes: list[Outcome]
+    # Each pod's former node, by uid.
+    was: dict[str, str]
+    # Pods of DaemonSets, static pods and those already terminating.
+    staying: int
+
+
+def drain(scene: Scene, nodes: list[str], progress: Progress | None = None) -> Drain:
+    cluster = scene.cluster
+    evicted = [pod for name in nodes for pod in cluster.hosts.pods[cluster.hosts.rows[name]]]
+    moving = [pod for pod in evicted if not _goes_with_its_node(pod, scene.pods[pod.uid])]
+    # Large pods are the hardest to fit, so they choose first.
+    moving.sort(key=lambda pod: (-pod.priority, -pod.size.memory, -pod.size.cpu, str(pod)))
+    successors = [_successor(scene.pods[pod.uid]) for pod in moving]
+    with cluster.snapshot() as snapshot:
+        for group in _started(cluster):
+            snapshot.apply(replace(group, status={"started": True}))
+        for pod in evicted:
+            snapshot.remove_pod(pod.uid)
+        for obj in (*(_out_of_service(cluster.nodes[name]) for name in nodes), *successors):
+            snapshot.apply(obj)
+        gone = cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
+        with simulated(scene.engine, successors, progress, gone=gone) as outcomes:
+            outcomes.sort(key=lambda outcome: str(outcome.pod))
+    return Drain(nodes, outcomes, {pod.uid: pod.node for pod in moving}, len(evicted) - len(moving))
+
+
+def _started(cluster: Cluster) -> list[ServerGroup]:
+    """The groups that the operator would have marked as started. Files have no status."""
+    return [
+        cluster.objects(ServerGroup)[str(group)]
+        for group in cluster.groups.values()
+        if not group.started
+        and 1 < group.spec.initial_size <= len(set(map(group.identity, cluster.pods.select(group.query))))
+    ]
+
+
+def _out_of_service(node: Node) -> Node:
+    """A drained or dead node keeps its Node object, and so its domain still counts in a topology spread."""
+    spec = replace(node.spec, unschedulable=True, taints=(*node.spec.taints, _CORDON))
+    return replace(node, spec=spec, status=replace(node.status, allocatable={**node.status.allocatable, PODS: 0}))
+
+
+def _goes_with_its_node(info: PodInfo, pod: Pod) -> bool:
+    owner = pod.metadata.controller
+    return (
+        info.daemon or info.terminating or _MIRROR in pod.metadata.annotations or bool(owner and owner.kind == "Node")
+    )
+
+
+def _successor(pod: Pod) -> Pod:
+    annotations = {key: value for key, value in pod.metadata.annotations.items() if key != keys.CLAIM}
+    return Pod(replace(pod.metadata, annotations=annotations), replace(pod.spec, node_name=""))

@@ -1,0 +1,59 @@
+"""The cluster that a report is about."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from stowage.api.objects import Object, Pod
+from stowage.cluster import Cluster
+from stowage.config import Config
+from stowage.engine import Engine
+from stowage.errors import StowageError
+
+
+@dataclass
+class Scene:
+    engine: Engine
+    # Every pod whole, by uid. A Cluster keeps only a summary of those that are placed.
+    pods: dict[str, Pod] = field(default_factory=dict)
+    # The files' pods that have no node, in the order of the files.
+    unplaced: list[Pod] = field(default_factory=list)
+    # By the kind, namespace and name of a workload that runs already: a pod of its template in the files.
+    replacements: dict[tuple[str, str, str], Pod] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # For objects that name none.
+    namespace: str = "default"
+
+    @classmethod
+    def of(cls, objects: Iterable[Object], config: Config) -> "Scene":
+        # Time stands still, so that no hold runs out merely because a simulation is long.
+        now = time.time()
+        scene = cls(Engine(Cluster(config, lambda: now)))
+        for obj in objects:
+            try:
+                scene.cluster.apply(obj)
+                if isinstance(obj, Pod):
+                    scene.pods[obj.metadata.uid] = obj
+            except StowageError as error:
+                scene.notes.append(f"{type(obj).__name__} {obj.metadata.name} is left out: {error}")
+        return scene
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.engine.cluster
+
+
+def is_new(pod: Pod) -> bool:
+    """Whether it is yet to be created, rather than Pending in a cluster or a dump of one."""
+    return not pod.metadata.resource_version
+
+
+def workload_of(pod: Pod) -> tuple[str, str]:
+    """The kind and name of what the pod belongs to, as users know it; a bare pod is its own."""
+    owner = pod.metadata.controller
+    if owner is None:
+        return "Pod", pod.metadata.name
+    deployment, _, revision = owner.name.rpartition("-")
+    if owner.kind == "ReplicaSet" and revision == pod.metadata.labels.get("pod-template-hash"):
+        return "Deployment", deployment
+    return owner.kind, owner.name

@@ -1,0 +1,50 @@
+"""What a Cluster tells its listeners after each change to live state."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from stowage.api.objects import Object, Pod
+from stowage.cluster.aggregates import Aggregate
+from stowage.cluster.groups import Group
+from stowage.cluster.host import Host
+from stowage.cluster.podinfo import PodInfo
+
+V = TypeVar("V")
+
+
+@dataclass(slots=True)
+class Changed(Generic[V]):
+    """A value before and after, where None is "absent"."""
+
+    old: V | None
+    new: V | None
+
+    @property
+    def versions(self) -> list[V]:
+        return [each for each in (self.old, self.new) if each is not None]
+
+
+class PlacedPodChanged(Changed[PodInfo]):
+    """A pod that is bound or reserved."""
+
+
+class PendingPodChanged(Changed[Pod]):
+    """A pod that has no node. `new` is None once it is bound or gone."""
+
+
+class HostChanged(Changed[Host]): ...
+
+
+class GroupChanged(Changed[Group]): ...
+
+
+class AggregateChanged(Changed[Aggregate]): ...
+
+
+class ObjectChanged(Changed[Object]):
+    """Any other object, as it was applied."""
+
+
+Event = PlacedPodChanged | PendingPodChanged | HostChanged | GroupChanged | AggregateChanged | ObjectChanged
+Listener = Callable[[Event], None]

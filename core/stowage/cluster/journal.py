@@ -1,0 +1,47 @@
+"""The record by which a snapshot's changes are undone."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+P = ParamSpec("P")
+
+
+class Journal:
+    """Keeps nothing while no snapshot is open."""
+
+    def __init__(self) -> None:
+        self.open_snapshots = 0
+        self._undo: list[Callable[[], object]] = []
+
+    def __len__(self) -> int:
+        return len(self._undo)
+
+    def record(self, undo: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+        if self.open_snapshots:
+            self._undo.append(partial(undo, *args, **kwargs))
+
+    def swap(self, table: dict[K, V], key: K, value: V | None) -> V | None:
+        """As `swap`, and undone with the rest."""
+        old = swap(table, key, value)
+        if old is not value:
+            self.record(swap, table, key, old)
+        return old
+
+    def undo_to(self, length: int) -> None:
+        for undo in reversed(self._undo[length:]):
+            undo()
+        # With them go the entries that undoing has just made.
+        del self._undo[length:]
+
+
+def swap(table: dict[K, V], key: K, value: V | None) -> V | None:
+    """Set or remove an entry, and return what was there."""
+    old = table.get(key)
+    if value is not None:
+        table[key] = value
+    elif old is not None:
+        del table[key]
+    return old
