@@ -179,5 +179,6 @@ def test_a_nominated_pod_counts_for_those_of_no_higher_priority(priority, hosts)
 def test_victims_are_left_out_of_one_check_only():
     victim, preemptor = pod(on="a", group="g"), pod(group="g")
     world = engine(node("a"), group("g", "anti-affinity"), victim)
-    assert world.check(preemptor, without=[victim.metadata.uid]).feasible.any()
+    with world.cluster.snapshot(without=[victim.metadata.uid]):
+        assert world.check(preemptor).feasible.any()
     assert not world.check(preemptor).feasible.any()
