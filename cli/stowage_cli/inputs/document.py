@@ -1,9 +1,10 @@
 """One parsed object, and where each of its fields stands in its file."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import yaml
@@ -51,11 +52,9 @@ def dig(value: Any, *path: str | int) -> Any:
     return value
 
 
-@dataclass
-class _Outline:
-    lines: dict[FieldPath, int] = field(default_factory=dict)
-    spellings: dict[FieldPath, str] = field(default_factory=dict)
-    repeated: list[FieldPath] = field(default_factory=list)
+class _Place(NamedTuple):
+    line: int
+    spelling: str | None
 
 
 @dataclass
@@ -97,66 +96,51 @@ class Document:
         """Whether this came out of an API server, and so has its defaults already."""
         return bool(self._text("metadata", "uid") and self._text("metadata", "resourceVersion"))
 
-    @property
-    def repeated_keys(self) -> list[FieldPath]:
-        return self._outline.repeated
-
     def locate(self, path: FieldPath) -> Location:
         """The line of a field, or of its nearest parent that is written out."""
-        lines = self._outline.lines
-        while path and path not in lines:
+        while path and path not in self._places:
             path = path[:-1]
-        return Location(self.location.file, lines[path]) if path else self.location
+        return Location(self.location.file, self._places[path][-1].line) if path else self.location
 
     def spelling(self, path: FieldPath) -> str | None:
         """An unquoted value as it was typed: `no` for False, `1.10` for 1.1."""
-        return self._outline.spellings.get(path)
+        return self._places[path][-1].spelling if path in self._places else None
+
+    @property
+    def repeated_keys(self) -> list[FieldPath]:
+        repeated = [path for path, places in self._places.items() if len(places) > 1 and "<<" not in path[-1:]]
+        # The keys under a repeated key repeat too, which is no second fault.
+        return [path for path in repeated if len(self._places.get(path[:-1], ())) < 2]
 
     def _text(self, *path: str) -> str:
         value = dig(self.body, *path)
         return value if isinstance(value, str) else ""
 
     @cached_property
-    def _outline(self) -> _Outline:
-        outline = _Outline()
-        # For each open collection: its path, and the next index (a sequence) or the pending key (a mapping).
-        stack: list[tuple[FieldPath, int | str | None]] = []
-        offset = None
-        for event in self.events():
-            if isinstance(event, yaml.CollectionEndEvent):
-                stack.pop()
-            if not isinstance(event, yaml.NodeEvent):
-                continue
-            mark: Any = event.start_mark
-            offset = (self.location.line or 1) - mark.line if offset is None else offset
-            path: FieldPath = ()
-            if stack:
-                parent, step = stack[-1]
-                if step is None:
-                    key = getattr(event, "value", "")
-                    key = key_text(resolve(key)) if _is_plain(event) else key
-                    stack[-1] = (parent, key)
-                    if (*parent, key) in outline.lines and key != "<<":
-                        self._repeat(outline, (*parent, key))
-                    outline.lines[*parent, key] = mark.line + offset
-                    continue
-                path = (*parent, step)
-                stack[-1] = (parent, step + 1 if isinstance(step, int) else None)
-                if isinstance(step, int):
-                    outline.lines[path] = mark.line + offset
-            if isinstance(event, yaml.CollectionStartEvent):
-                stack.append((path, 0 if isinstance(event, yaml.SequenceStartEvent) else None))
-            elif isinstance(event, yaml.ScalarEvent) and _is_plain(event):
-                outline.spellings[path] = event.value
-        self.events = tuple  # They take far more memory than the outline.
-        return outline
-
-    @staticmethod
-    def _repeat(outline: _Outline, path: FieldPath) -> None:
-        # The keys under a repeated key repeat too, which is no second fault.
-        if not outline.repeated or path[: len(outline.repeated[-1])] != outline.repeated[-1]:
-            outline.repeated.append(path)
+    def _places(self) -> dict[FieldPath, list[_Place]]:
+        """Each place where a field is written."""
+        events, self.events = iter(self.events()), tuple  # They take far more memory than the places.
+        root: Any = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
+        places: dict[FieldPath, list[_Place]] = {}
+        for path, start, value in _fields(root, events, ()):
+            line = (self.location.line or 1) + start.start_mark.line - root.start_mark.line
+            places.setdefault(path, []).append(_Place(line, _unquoted(value)))
+        return places
 
 
-def _is_plain(event: Any) -> bool:
-    return isinstance(event, yaml.ScalarEvent) and event.implicit[0]
+def _fields(parent: Any, events: Iterator[Any], path: FieldPath) -> Iterator[tuple[FieldPath, Any, Any]]:
+    """The path, first event and value's event of each field in the collection that `parent` opens."""
+    if not isinstance(parent, yaml.CollectionStartEvent):
+        return
+    for index, start in enumerate(takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), events)):
+        inner: FieldPath = (*path, index)
+        value = start
+        if isinstance(parent, yaml.MappingStartEvent):
+            key = key_text(resolve(start.value)) if _unquoted(start) else getattr(start, "value", "")
+            inner, value = (*path, key), next(events, None)
+        yield inner, start, value
+        yield from _fields(value, events, inner)
+
+
+def _unquoted(event: Any) -> str | None:
+    return event.value if isinstance(event, yaml.ScalarEvent) and event.implicit[0] else None

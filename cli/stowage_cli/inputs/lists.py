@@ -1,4 +1,4 @@
-"""Lists to their items."""
+"""Replaces each List with its items."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from typing import Any
 
 from stowage_cli.inputs import limits
 from stowage_cli.inputs.document import Document, dig
-from stowage_cli.inputs.text import object_too_large
 
 # The positions of an item's fields take many times the memory of the item.
 _KEPT_WITH_POSITIONS = 1000
@@ -31,7 +30,7 @@ def flatten(documents: Iterable[Document]) -> Iterator[Document]:
                 if len(waiting) > _KEPT_WITH_POSITIONS:
                     document.events = tuple
                 if len(waiting) > limits.OBJECT_VALUES:
-                    raise object_too_large(waiting[0].location)
+                    raise limits.object_too_large(waiting[0].location)
             else:
                 yield from _expand(document)
             continue

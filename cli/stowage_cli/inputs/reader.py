@@ -14,7 +14,7 @@ from stowage_cli.inputs.json_stream import JsonStream
 from stowage_cli.inputs.lists import flatten
 from stowage_cli.inputs.problems import nearest, show
 from stowage_cli.inputs.sources import Source
-from stowage_cli.inputs.text import Text
+from stowage_cli.inputs.text import read_text
 
 # A nova.conf with all its comments is about 250 KiB.
 _CONFIG_BYTES = 2**21
@@ -45,7 +45,7 @@ def read_documents(source: Source) -> Iterator[Document]:
         head = stream.read(_CONFIG_BYTES)
         if not to_text(head).strip():
             raise InputError(Location(source.name), "it is empty", "Check that the command which wrote it succeeded.")
-        yield from _documents(stream, source.name, head)
+        yield from parse(stream, source.name, head)
 
 
 def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
@@ -59,7 +59,7 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
             return
         first_stray = None
         found = False
-        for document in _documents(stream, source.name, head):
+        for document in parse(stream, source.name, head):
             if _is_object(document.body):
                 found = True
                 yield document
@@ -94,8 +94,9 @@ def no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _documents(stream: IO[bytes], name: str, head: bytes) -> Iterator[Document]:
-    return flatten(JsonStream(Text(stream, name, head)))
+def parse(stream: IO[bytes], name: str, head: bytes) -> Iterator[Document]:
+    """The documents of a stream from which `head` has been read."""
+    return flatten(JsonStream(read_text(stream, name, head), name))
 
 
 def _starts_like_ini(text: str) -> bool:

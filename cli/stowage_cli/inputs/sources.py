@@ -11,7 +11,6 @@ from typing import IO
 
 from stowage_cli.inputs import limits
 from stowage_cli.inputs.document import InputError, Location
-from stowage_cli.inputs.text import too_large
 
 _WANTED = re.compile(r".*\.(yaml|yml|json)|.*nova.*\.conf", re.IGNORECASE | re.DOTALL)
 
@@ -35,7 +34,7 @@ class Source:
                 return
             with self.path.open("rb") as stream:
                 if os.fstat(stream.fileno()).st_size > limits.FILE_BYTES:
-                    raise too_large(self.name)
+                    raise limits.file_too_large(self.name)
                 yield stream
         except OSError as error:
             raise _unreadable(self.name, error) from None

@@ -8,7 +8,7 @@ import base64
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from yaml import AliasEvent, DocumentStartEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
@@ -17,7 +17,7 @@ from stowage_cli.inputs import limits
 from stowage_cli.inputs.document import Document, InputError, Location
 from stowage_cli.inputs.lists import Item
 from stowage_cli.inputs.scalars import key_text, resolve
-from stowage_cli.inputs.text import Text, object_too_large, too_deep
+from stowage_cli.inputs.text import PIECE
 
 Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -46,54 +46,25 @@ _FIXES = {
 }
 
 
-class _Anchor(NamedTuple):
-    value: Any
-    size: int
-    height: int
-
-
-class _Feed:
-    """What libyaml reads from. It stops an endless object before libyaml has buffered it all."""
-
-    def __init__(self, text: Text, first_line: int) -> None:
-        self._text = text
-        self._line = self._previous_line = first_line
-        self._previous = ""
-        self._recent = ""
-        self._recent_line = first_line
-        self.since_object = 0
+class YamlStream:
+    def __init__(self, text: Iterator[str], file: str, first_line: int) -> None:
+        self._text, self._file, self._first_line = text, file, first_line
+        # The end of what libyaml has read, kept for messages, and the line on which that starts.
+        self._recent, self._recent_line = "", first_line
+        self._object_characters = 0
+        # Each anchor's value, and how many values that holds.
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._written = self._aliased = 0
 
     def read(self, _size: int) -> str:
-        piece = self._text.read()
-        self.since_object += len(piece)
-        if self.since_object > limits.OBJECT_CHARACTERS:
-            raise object_too_large(Location(self._text.file, self._line))
-        if piece:
-            self._recent, self._recent_line = self._previous + piece, self._previous_line
-            self._previous, self._previous_line = piece, self._line
-            self._line += piece.count("\n")
+        """The next piece for libyaml. An endless object is stopped before libyaml has buffered it all."""
+        piece = next(self._text, "")
+        self._object_characters += len(piece)
+        if self._object_characters > limits.OBJECT_CHARACTERS:
+            raise limits.object_too_large(self._in_recent(len(self._recent)))
+        self._recent_line += self._recent[:-PIECE].count("\n")
+        self._recent = self._recent[-PIECE:] + piece
         return piece
-
-    def line_text(self, line: int) -> str:
-        lines, index = self._recent.split("\n"), line - self._recent_line
-        return lines[index] if 0 <= index < len(lines) else ""
-
-    def unprintable(self) -> tuple[int, str]:
-        match = _UNPRINTABLE.search(self._recent)
-        if match is None:
-            return self._line, "a control character"
-        line = self._recent_line + self._recent.count("\n", 0, match.start())
-        return line, f"the control character U+{ord(match[0]):04X}"
-
-
-class YamlStream:
-    def __init__(self, text: Text, first_line: int = 1) -> None:
-        self._file = text.file
-        self._first_line = first_line
-        self._feed = _Feed(text, first_line)
-        self._anchors: dict[str, _Anchor] = {}
-        self._written = 0
-        self._aliased = 0
 
     def __iter__(self) -> Iterator[Document]:
         try:
@@ -101,13 +72,14 @@ class YamlStream:
         except yaml.MarkedYAMLError as error:
             raise self._syntax_error(error) from None
         except yaml.YAMLError:
-            line, what = self._feed.unprintable()
+            match = _UNPRINTABLE.search(self._recent)
+            what = f"the control character U+{ord(match[0]):04X}" if match else "a control character"
             fix = "Remove it. Terminal colours and binary files are the usual sources."
-            raise InputError(Location(self._file, line), f"YAML cannot hold {what}", fix) from None
+            raise InputError(self._in_recent(match.start() if match else -1), f"YAML cannot hold {what}", fix) from None
 
     def _build(self) -> Iterator[Document]:
         # This loop runs for every word of the input, hence one flat function over local names.
-        next_event = Parser(self._feed).get_event
+        next_event = Parser(self).get_event
         memo: dict[str, Any] = {"<<": _MERGE}
         events: list[Any] = []  # of the object being built
         outer_events = events
@@ -134,10 +106,10 @@ class YamlStream:
                             memo = {"<<": _MERGE}
                         memo[event.value] = value = resolve(value)
                 if event.anchor is not None:
-                    self._anchors[event.anchor] = _Anchor(value, 1 + len(event.value) // 64, 0)
+                    self._anchors[event.anchor] = (value, 1 + len(event.value) // 64)
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 if len(stack) >= limits.DEPTH:
-                    raise too_deep(self._at(event))
+                    raise limits.too_deep(self._at(event))
                 stack.append((top, key, event, len(events) + aliased))
                 top = {} if kind is MappingStartEvent else []
                 if kind is SequenceStartEvent and (len(stack) == 1 or (len(stack) == 2 and key == "items")):
@@ -151,8 +123,7 @@ class YamlStream:
                     events.append(event)
                 top, key, event, before = stack.pop()
                 if event.anchor is not None:
-                    size = max(1, len(events) + aliased - before)
-                    self._anchors[event.anchor] = _Anchor(value, size, _height(value))
+                    self._anchors[event.anchor] = (value, max(1, len(events) + aliased - before))
             elif kind is AliasEvent:
                 value, size = self._alias(event, len(stack), len(events), aliased)
                 aliased += size
@@ -178,29 +149,32 @@ class YamlStream:
                 found = (value, self._at(event), events.copy, repeats)
                 yield Document(*found) if top is None else Item(*found, envelope=stack[-1][0])
                 self._written += len(events)
-                self._feed.since_object = aliased = 0
+                self._object_characters = aliased = 0
                 events, repeats = [], False
             else:
                 top.append(value)
             if len(events) > most:
-                raise object_too_large(self._at(events[0]))
+                raise limits.object_too_large(self._at(events[0]))
 
     def _at(self, event: Any) -> Location:
         return Location(self._file, event.start_mark.line + self._first_line)
 
+    def _in_recent(self, index: int) -> Location:
+        return Location(self._file, self._recent_line + self._recent.count("\n", 0, index))
+
     def _alias(self, event: Any, depth: int, written: int, aliased: int) -> tuple[Any, int]:
-        anchor = self._anchors.get(event.anchor)
-        if anchor is None:
+        if event.anchor not in self._anchors:
             cause = f"the alias *{event.anchor} has no finished anchor before it in its document"
             raise InputError(self._at(event), cause, f"Define &{event.anchor} first, or quote the value.")
-        self._aliased += anchor.size
+        value, size = self._anchors[event.anchor]
+        self._aliased += size
         allowed = limits.OBJECT_VALUES + limits.ALIAS_RATIO * (self._written + written)
-        if aliased + anchor.size > limits.OBJECT_VALUES or self._aliased > allowed:
+        if aliased + size > limits.OBJECT_VALUES or self._aliased > allowed:
             limit = f"{limits.OBJECT_VALUES:,} values in one object, or {limits.ALIAS_RATIO} times the file"
             raise InputError(self._at(event), f"aliases expand past the limit of {limit}", "Use fewer aliases.")
-        if depth + anchor.height > limits.DEPTH:
-            raise too_deep(self._at(event))
-        return anchor.value, anchor.size
+        if limits.deeper_than(value, limits.DEPTH - depth):
+            raise limits.too_deep(self._at(event))
+        return value, size
 
     def _tagged(self, event: Any) -> Any:
         tag = event.tag.removeprefix(_TAG)
@@ -230,15 +204,11 @@ class YamlStream:
         mark = (error.context_mark if begun_earlier else None) or error.problem_mark
         line = mark.line + self._first_line if mark else self._first_line
         if "nesting depth" in problem:  # libyaml looks ahead, and recent releases have a limit of their own.
-            return too_deep(Location(self._file, line))
+            return limits.too_deep(Location(self._file, line))
         # The parser may get a line or two past the fault before it notices.
-        nearby = "\n".join(map(self._feed.line_text, range(line - 2, line + 1)))
+        end = max(0, line + 1 - self._recent_line)
+        nearby = "\n".join(self._recent.split("\n")[:end][-3:])
         by_source = (fix for pattern, fix in _SOURCE_FIXES.items() if re.search(pattern, nearby))
         by_problem = (fix for text, fix in _FIXES.items() if text in problem)
         fix = next(chain(by_source, by_problem), "Check the indentation and quotes here.")
         return InputError(Location(self._file, line), f"not valid YAML: {problem}", fix)
-
-
-def _height(value: Any) -> int:
-    members = value.values() if isinstance(value, dict) else value
-    return 1 + max((_height(member) for member in members if isinstance(member, dict | list)), default=0)

@@ -12,12 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stowage_cli.inputs import InputError, limits
-from stowage_cli.inputs.json_stream import JsonStream
-from stowage_cli.inputs.lists import flatten
-from stowage_cli.inputs.reader import read_documents
+from stowage_cli.inputs.reader import parse, read_documents
 from stowage_cli.inputs.scalars import resolve
 from stowage_cli.inputs.sources import Source, find_sources
-from stowage_cli.inputs.text import Text
 from stowage_cli.openstack.importer import as_yaml
 from tests.unit.inputs.support import node, pod, save
 
@@ -30,7 +27,7 @@ JSON_LIST = json.dumps(LIST, indent=4, ensure_ascii=False)
 
 def bodies(data: str | bytes) -> list:
     stream = io.BytesIO(data.encode() if isinstance(data, str) else data)
-    return [document.body for document in flatten(JsonStream(Text(stream, "input")))]
+    return [document.body for document in parse(stream, "input", stream.read(4))]
 
 
 def refusal(data: str | bytes) -> InputError:
@@ -90,7 +87,7 @@ def test_lines_stay_right_across_the_pieces_of_a_long_file(dump, tmp_path: Path)
 def test_a_list_is_handed_out_before_it_has_been_read_to_the_end() -> None:
     for start, item in (('{"items": [', json.dumps(node("a")) + ","), ("items:\n", f"- {json.dumps(node('a'))}\n")):
         stream = io.BytesIO((start + item * 50_000).encode())
-        assert next(flatten(JsonStream(Text(stream, "input")))).name == "a"
+        assert next(parse(stream, "input", stream.read(4))).name == "a"
         assert stream.tell() < len(stream.getvalue()) / 2
 
 
@@ -173,7 +170,7 @@ def test_an_endless_object_is_refused(start: bytes, monkeypatch: pytest.MonkeyPa
     monkeypatch.setattr(limits, "OBJECT_CHARACTERS", 200_000)
     monkeypatch.setattr(limits, "OBJECT_VALUES", 1000)
     with pytest.raises(InputError, match="one object exceeds the limit"):
-        list(JsonStream(Text(Endless(), "input", start)))
+        list(parse(Endless(), "input", start))
 
 
 def test_items_that_are_no_objects_cannot_pile_up(monkeypatch: pytest.MonkeyPatch) -> None:
