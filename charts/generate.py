@@ -2,18 +2,16 @@
 
 import json
 import subprocess
-from collections.abc import Mapping
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 import yaml
 
 from stowage import __version__
 from stowage.api.crds import crd_documents
-from stowage.config import Config, PciAlias
-from stowage.config.settings import OTHER_NAMES
-from stowage.config.values import READERS, Reader
+from stowage.config import Option
+from stowage.config.model import builtin_options
+from stowage.config.rules import FILTERS, WEIGHERS
 from stowage.errors import StowageError
 from stowage_cli.sandbox.binaries import find_binaries
 from stowage_cli.scheduler_config import ClientTls, scheduler_config
@@ -28,13 +26,6 @@ KUBE_VERSION = "1.34.3"
 
 _HEADER = "# Written by `make manifests`. Do not edit.\n"
 _HELM_LABELS = ("app.kubernetes.io/managed-by", "app.kubernetes.io/instance")
-_SCALARS = {bool: "boolean", int: "integer", float: "number", str: "string"}
-_PCI_ALIAS = {
-    "type": "object",
-    "additionalProperties": False,
-    "required": ["resource"],
-    "properties": {"resource": {"type": "string"}, "nodeSelector": {"$ref": "#/definitions/strings"}},
-}
 
 
 def helm(*arguments: str, values: Object | None = None) -> str:
@@ -110,45 +101,28 @@ def _without_helm(obj: Object) -> Object:
 
 
 def _config_schema() -> Object:
-    properties: Object = {}
-    for key, hint in get_type_hints(Config).items():
-        schema = _schema_of(hint)
-        if schema.get("type") in ("integer", "number"):
-            schema |= _lower_bound(READERS[key])
-        if "enum" not in schema:
-            # Null leaves the default.
-            schema["type"] = [schema["type"], "null"]
-        if hint is float:
-            # `--set` passes a fraction as text, which Stowage reads just as well.
-            schema["type"].append("string")
-            schema["pattern"] = _fraction_pattern(schema)
-        properties |= dict.fromkeys((key, *OTHER_NAMES.get(key, ())), schema)
-    return {"type": "object", "additionalProperties": False, "properties": properties}
+    properties = {name: _schema_of(each) for _, each in sorted(builtin_options().items()) for name in each.names}
+    no_plugins = {
+        name: {"items": {"enum": sorted(each.known)}} for each in (FILTERS, WEIGHERS) for name in each.option.names
+    }
+    return {
+        "type": "object",
+        "properties": properties,
+        # The chart cannot know a plug-in's options, so once one is listed, unknown keys are left to Stowage's check.
+        "if": {"properties": no_plugins},
+        "then": {"additionalProperties": False, "properties": dict.fromkeys(properties, True)},
+    }
 
 
-def _schema_of(hint: Any) -> Object:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is UnionType:
-        (only,) = set(arguments) - {NoneType}
-        return _schema_of(only)
-    if origin is Literal:
-        return {"enum": [*arguments, None]}
-    if origin is tuple:
-        return {"type": "array", "items": _schema_of(arguments[0])}
-    if origin is Mapping:
-        return {"type": "object", "additionalProperties": _schema_of(arguments[1])}
-    return _PCI_ALIAS if hint is PciAlias else {"type": _SCALARS[hint]}
-
-
-def _lower_bound(read: Reader) -> Object:
-    """Every numeric setting is unbounded, or starts at or just above zero; its reader is asked which."""
-    for number, bound in ((-1, {}), (0, {"minimum": 0})):
-        try:
-            read(number)
-        except ValueError:
-            continue
-        return bound
-    return {"exclusiveMinimum": 0}
+def _schema_of(option: Option[Any]) -> Object:
+    """The reader's schema, and null, which leaves the default."""
+    schema = {"description": option.help, **option.reader.schema}
+    if "enum" in schema:
+        return schema | {"enum": [*schema["enum"], None]}
+    if schema["type"] == "number":
+        # `--set` passes a fraction as text, which Stowage reads just as well.
+        return schema | {"type": ["number", "null", "string"], "pattern": _fraction_pattern(schema)}
+    return schema | {"type": [schema["type"], "null"]}
 
 
 def _fraction_pattern(bounded: Object) -> str:

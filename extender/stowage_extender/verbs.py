@@ -10,6 +10,7 @@ from stowage.cluster import Ints, Mask
 from stowage.cluster.events import Event, PendingPodChanged
 from stowage.engine import Engine, Ranking, Verdict
 from stowage.engine.engine import UNKNOWN_NODE
+from stowage.engine.ranking import HOST_SUBSET_SIZE
 from stowage.errors import StowageError
 from stowage_extender import wire
 from stowage_extender.annotator import PodRef
@@ -79,7 +80,7 @@ class Verbs:
             if placement.node is None:
                 return wire.FilterResult(error=placement.reason)
             return wire.FilterResult.passing(args, [placement.node])
-        scores = self._scores(decision.ranking.best(self._cluster.config.host_subset_size))
+        scores = self._scores(decision.ranking.best(self._cluster.config[HOST_SUBSET_SIZE]))
         self._last_scores = pod, scores
         self._previous_cycle.expect(uid)
         return wire.FilterResult.passing(args, list(scores))

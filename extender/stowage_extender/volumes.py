@@ -8,6 +8,7 @@ import time
 from stowage.api import keys
 from stowage.api.objects import PersistentVolumeClaim, Pod
 from stowage.engine import Decision, Engine, Placement
+from stowage.engine.holds import VOLUME_TIMEOUT
 
 # For a pod whose volumes are all bound, the reservation only has to last until the scheduler's next try.
 _BOUND_SECONDS = 30
@@ -69,6 +70,6 @@ class VolumeReservations:
     def _reserve(self, pod: Pod, node: str, seconds: float | None = None) -> Placement:
         placement = self._engine.reserve(pod, node)
         if placement.node:
-            seconds = seconds or self._cluster.config.volume_timeout_seconds
+            seconds = seconds or self._cluster.config[VOLUME_TIMEOUT]
             self._expiry[pod.metadata.uid] = time.monotonic() + seconds
         return placement

@@ -11,10 +11,9 @@ from stowage.api.keys import BUILD_NEAR_HOST_IP, CIDR
 from stowage.api.objects import NodeAddress
 from stowage.cluster import Cluster
 from stowage.config import Config, PciAlias
+from stowage.config.rules import FILTERS, WEIGHERS
 from stowage.engine import Engine
 from stowage.filters.base import Request, RequestError
-from stowage.filters.registry import FILTERS
-from stowage.weighers.registry import WEIGHERS
 from tests import builders
 from tests.conformance.cases import NUMA, PCI_ALIASES
 
@@ -33,13 +32,13 @@ def answer(case: dict, residents: list[str], filters: list[str]) -> dict:
     rows = np.array([host.row for host in hosts])
     request = Request.of(_request_pod(case["request"]), cluster)
 
-    verdicts = {name: _verdicts(FILTERS[name](config), request, cluster, hosts) for name in filters}
-    scores = {name: weigher(config).scores(request, cluster, rows) for name, weigher in WEIGHERS.items()}
+    verdicts = {name: _verdicts(FILTERS.builtin[name](config), request, cluster, hosts) for name in filters}
+    scores = {name: weigher(config).scores(request, cluster, rows) for name, weigher in WEIGHERS.builtin.items()}
     scores = {name: np.zeros(len(rows)) if each is None else each for name, each in scores.items()}
     scores["all"] = sum(scores.values())
     ranking = Engine(cluster).rank(request.pod, cluster.hosts.mask_of(rows))
     ranks = dict(zip(ranking.rows.tolist(), ranking.ranks().tolist(), strict=True))
-    numa, empty = FILTERS[NUMA](config), Claim(FORMAT_VERSION, "", "")
+    numa, empty = FILTERS.builtin[NUMA](config), Claim(FORMAT_VERSION, "", "")
     cells = [
         [each.cell for each in numa.claim(request, cluster, host, empty).cells] if passes else []
         for host, passes in zip(hosts, verdicts[NUMA], strict=True)

@@ -134,6 +134,15 @@ def test_every_setting_passes_the_schema_and_reaches_stowage_unchanged():
     )
 
 
+@pytest.mark.parametrize("listed", [{"enabled_filters": ["MyFilter"]}, {"weight_classes": ["all_weighers", "Mine"]}])
+def test_a_plug_in_s_option_can_be_set_once_a_plug_in_is_listed(listed):
+    config = listed | {"my_option": 2}
+
+    assert (
+        yaml.safe_load(find(render({"config": config}), "ConfigMap", "stowage-config")["data"]["config.yaml"]) == config
+    )
+
+
 def test_a_fraction_can_be_set_on_the_command_line():
     settings = "--set=config.cpu_allocation_ratio=1.5,config.ram_weight_multiplier=-1.0"
 
@@ -149,6 +158,7 @@ def test_a_fraction_can_be_set_on_the_command_line():
     ("values", "named"),
     [
         ({"config": {"cpu_alocation_ratio": 2}}, "cpu_alocation_ratio"),
+        ({"config": {"enabled_filters": ["RamFilter"], "my_option": 2}}, "my_option"),
         ({"config": {"cpu_allocation_ratio": 0}}, "cpu_allocation_ratio"),
         ({"config": {"cpu_allocation_ratio": "0.0"}}, "cpu_allocation_ratio"),
         ({"config": {"hold_seconds": "soon"}}, "hold_seconds"),

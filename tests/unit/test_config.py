@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from stowage.config import KEYS, Config, ConfigError, PciAlias, config_notes, load_config, names, parse_config
-from stowage.config.values import READERS
+from stowage.config import KEYS, Config, ConfigError, PciAlias, config_notes, load_config, parse_config
+from stowage.config.model import builtin_options
+from stowage.config.rules import FILTERS, WEIGHERS
+
+ROOT = Path(__file__).parents[2]
 
 NOVA_CONF = """\
 # Managed by hand, caf\xe9.
@@ -74,8 +77,23 @@ def problem(text):
     return str(caught.value)
 
 
-def test_every_key_has_a_reader():
-    assert set(READERS) == set(KEYS)
+def test_every_option_in_the_source_is_found():
+    source = "".join(
+        path.read_text() for each in ("core", "extender", "operator", "cli") for path in (ROOT / each).rglob("*.py")
+    )
+    declared = set(re.findall(r'= Option(?:\[.*\])?\(\s*"(\w+)"', source))
+    assert "max_attempts" in declared
+    assert declared <= set(KEYS)
+
+
+def test_a_config_is_read_by_option_or_by_name_and_is_changed_by_copying():
+    config = Config(max_attempts=5)
+    assert config[builtin_options()["max_attempts"]] == config.max_attempts == 5
+    assert config.replace(hold_seconds=1) == Config(hold_seconds=1, max_attempts=5) != config
+    with pytest.raises(AttributeError):
+        config.max_attempts = 6
+    with pytest.raises(TypeError, match="max_atempts"):
+        Config(max_atempts=5)
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "---\n", "{}", "host_subset_size:\n"])
@@ -176,17 +194,36 @@ def test_a_default_zone_brings_the_filter_that_enforces_it():
     assert "AvailabilityZoneFilter" in Config(enabled_filters=(), default_schedule_zone="east").filter_chain
 
 
-@pytest.mark.parametrize(
-    ("page", "expected"),
-    [
-        ("configuration.md", KEYS),
-        ("filters.md", (*names.DEFAULT_FILTERS, *names.OPTIONAL_FILTERS, *names.WEIGHERS)),
-        ("openstack.md", (*names.UNSUPPORTED_FILTERS, *names.UNSUPPORTED_WEIGHERS)),
-    ],
-)
-def test_the_docs_leave_no_name_out(page, expected):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    assert [name for name in expected if not re.search(rf"\b{name}\b", text)] == []
+def table(page, start, end):
+    """The cells of each row between two pieces of a page's text."""
+    text = (ROOT / "docs" / page).read_text().partition(start)[2].partition(end)[0]
+    return [row.split(" | ") for row in re.findall(r"^\| (.*) \|$", text, re.MULTILINE)]
+
+
+def test_the_docs_give_every_key_with_its_default():
+    rows = table("configuration.md", "## Keys", "## A nova.conf")
+    documented = {key: default for keys, default, _ in rows for key in re.findall(r"`(\w+)`", keys)}
+    assert set(documented) == set(KEYS)
+    assert all(Config()[builtin_options()[key]] is None for key in KEYS if documented[key] in ("unset", "no limit"))
+    written = [f"{key}: {default.strip('`')}" for key, default in documented.items() if default[0] == "`"]
+    assert parse_config("\n".join(written)) == Config()
+
+
+def test_the_docs_give_the_rules_their_order_and_which_are_always_on():
+    def names(rows):
+        return [name for row in rows for name in re.findall(r"\b[A-Z]\w+[A-Z]\w+", row[0])]
+
+    chain = table("filters.md", "## The chain", "These are off")
+    optional = table("filters.md", "These are off", "\n## ")
+    assert tuple(names(chain)) == Config().enabled_filters
+    assert tuple(names(row for row in chain if "•" in row[0])) == Config(enabled_filters=()).filter_chain
+    assert set(names(chain + optional)) == set(FILTERS.builtin)
+    assert set(names(table("filters.md", "## Weighers", "\n## "))) == set(WEIGHERS.builtin)
+
+
+def test_the_docs_name_what_is_not_supported():
+    text = (ROOT / "docs/openstack.md").read_text()
+    assert [name for name in (*FILTERS.unsupported, *WEIGHERS.unsupported) if name not in text] == []
 
 
 def test_notes_say_where_a_nova_conf_will_behave_differently():

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from stowage.config.settings import KNOWN_NAMES
+from stowage.config.model import builtin_names
 from stowage.text import to_text
 from stowage_cli.inputs.document import Document, InputError, Location, dig
 from stowage_cli.inputs.json_stream import JsonStream
@@ -116,8 +116,8 @@ def _is_config(body: Any, source: Source) -> bool:
     if not isinstance(body, dict):
         return False
     if source.named or (source.path is not None and source.path.stem == "config"):
-        return any(nearest(key, KNOWN_NAMES, cutoff=0.8) for key in list(body)[:100])
-    return any(key in KNOWN_NAMES for key in body)
+        return any(nearest(key, builtin_names(), cutoff=0.8) for key in list(body)[:100])
+    return any(key in builtin_names() for key in body)
 
 
 def _installed_config(document: Document) -> Iterator[ConfigText]:

@@ -10,7 +10,7 @@ import msgspec
 import yaml
 
 from stowage.api.crds import crd_documents
-from stowage.config import KEYS, Config, load_config
+from stowage.config import Config, load_config
 from stowage.errors import StowageError
 from stowage_cli.sandbox.client import Object
 from stowage_cli.sandbox.component import Component, free_port
@@ -107,7 +107,7 @@ class Sandbox(ControlPlane):
 
 def options_of(config: Config) -> dict[str, Any]:
     """The options that differ from the defaults. Unlike a nova.conf, they hold no passwords."""
-    defaults, options = msgspec.to_builtins(Config()), msgspec.to_builtins(config)
-    for alias in options["pci_aliases"].values():
+    options: dict[str, Any] = msgspec.to_builtins(config.changed())
+    for alias in options.get("pci_aliases", {}).values():
         alias["nodeSelector"] = alias.pop("node_selector")
-    return {key: value for key, value in options.items() if key in KEYS and value != defaults[key]}
+    return options

@@ -3,7 +3,7 @@
 import re
 
 from stowage.config import Config, ConfigError, config_notes, parse_config
-from stowage.filters.registry import build_filters
+from stowage.config.rules import FILTERS, WEIGHERS
 from stowage_cli.inputs.reader import ConfigText
 from stowage_cli.validate.findings import Finding
 
@@ -20,7 +20,8 @@ def check_configuration(found: ConfigText) -> tuple[Config | None, list[Finding]
 
     try:
         config = parse_config(found.text, _SOURCE)
-        build_filters(config)
+        FILTERS.build(config.filter_chain, config)
+        WEIGHERS.build(config[WEIGHERS.option], config)
     except ConfigError as error:
         findings = []
         for line, message in map(place, str(error).split("\n")):

@@ -11,7 +11,7 @@ from stowage.api.quantity import QuantityError
 from stowage.cluster import Cluster, Group, Host, PodInfo
 from stowage.cluster.pods import PodIndex
 from stowage.cluster.table import HostTable
-from stowage.inventory.tenancy import confined_to, dedicated_to_others, isolated_from
+from stowage.inventory.tenancy import SYSTEM_NAMESPACES, confined_to, dedicated_to_others, isolated_from
 from stowage.text import few
 
 # Domain -> the pods in it, by name.
@@ -156,7 +156,7 @@ class Tenancy:
 
     def of(self, pod: PodInfo, host: Host) -> Iterator[HostViolation]:
         # A static pod is as much a part of its node as a DaemonSet's is.
-        if pod.namespace in self._cluster.config.system_namespaces and (pod.daemon or pod.owner == host.uid != ""):
+        if pod.namespace in self._cluster.config[SYSTEM_NAMESPACES] and (pod.daemon or pod.owner == host.uid != ""):
             return
         for aggregate in dedicated_to_others(host, pod.namespace):
             message = f"pod {pod} runs on {host.name}, which aggregate {aggregate.name} dedicates to other namespaces"

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from stowage.api.objects import Pod
 from stowage.cluster.journal import Journal
-from stowage.config import Config
+from stowage.config import Config, Option, readers
 
+RETRY_SECONDS = Option("retry_seconds", readers.NOT_NEGATIVE, 600.0, "How long a host that rejected a pod is avoided")
+MAX_ATTEMPTS = Option("max_attempts", readers.count(1), 3, "Rejections before a pause", ("scheduler_max_attempts",))
 PAUSE_SECONDS = 60
 
 # For kubelets that do not begin their message with "Pod was rejected".
@@ -69,7 +71,7 @@ class Failures:
         self._journal = journal
         self._config = config
         self._clock = clock
-        self._memory = max(config.retry_seconds, _LEAST_MEMORY_SECONDS)
+        self._memory = max(config[RETRY_SECONDS], _LEAST_MEMORY_SECONDS)
         self._controllers = _Record()
         self._nodes = _Record()
         self._next_sweep = 0.0
@@ -102,13 +104,13 @@ class Failures:
 
     def recent(self, owner: str) -> list[Rejection]:
         """The controller's failures within `retry_seconds`."""
-        return self._controllers.since(owner, self._clock() - self._config.retry_seconds)
+        return self._controllers.since(owner, self._clock() - self._config[RETRY_SECONDS])
 
     def pause_left(self, owner: str) -> float:
         """Seconds until the controller may try again, if `max_attempts` of its pods have failed in a row."""
         now = self._clock()
         streak = self._controllers.in_a_row(owner, now - self._memory)
-        if len(streak) < self._config.max_attempts:
+        if len(streak) < self._config[MAX_ATTEMPTS]:
             return 0.0
         return max(max(streak).at + PAUSE_SECONDS - now, 0.0)
 

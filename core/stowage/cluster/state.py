@@ -24,8 +24,9 @@ from stowage.cluster.podinfo import PodInfo, Usage, flavor_size
 from stowage.cluster.pods import PodIndex
 from stowage.cluster.snapshot import Snapshot
 from stowage.cluster.table import HostTable, Ints
-from stowage.config import Config
+from stowage.config import Config, Option, readers
 
+DEFAULT_ZONE = Option("default_availability_zone", readers.TEXT, "nova", "The zone of a node that has none")
 T = TypeVar("T", bound=Object)
 V = TypeVar("V")
 
@@ -193,7 +194,7 @@ class Cluster:
             candidates = [self.aggregates[each] for each in self._aggregate_watchlist.candidates(tokens)]
             topology = self.get(NodeResourceTopology, name)
             zones = topology.zones if topology else ()
-            new = Host.of(node, self.hosts.claim_row(name), candidates, zones, self.config.default_availability_zone)
+            new = Host.of(node, self.hosts.claim_row(name), candidates, zones, self.config[DEFAULT_ZONE])
         if new == old:
             return
         for aggregate in old.aggregates if old else ():

@@ -3,9 +3,10 @@
 import logging
 from pathlib import Path
 
-from stowage.config.model import Config, ConfigError
+from stowage.config.model import Config
 from stowage.config.nova_conf import is_nova_conf, read_nova_conf
-from stowage.config.settings import build_config
+from stowage.config.option import ConfigError
+from stowage.config.settings import read_settings
 from stowage.config.yaml_file import yaml_settings
 from stowage.logs import printable
 from stowage.text import to_text
@@ -41,4 +42,4 @@ def _parse(text: str, source: str) -> tuple[Config, list[str]]:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if is_nova_conf(text):
         return read_nova_conf(text, source)
-    return build_config(yaml_settings(text, source), source), []
+    return Config(**read_settings(yaml_settings(text, source))), []

@@ -1,77 +1,91 @@
-"""The settings and their defaults."""
+"""The value of every option."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Literal
+import inspect
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, TypeVar
 
-from stowage.config.names import ALWAYS_ON, DEFAULT_FILTERS, WEIGHERS
-from stowage.errors import StowageError
+from stowage.config.option import ConfigError, Option, modules_of
+from stowage.config.rules import FILTERS, WEIGHERS
 
+T = TypeVar("T")
+Options = Mapping[str, Option[Any]]
 
-class ConfigError(StowageError):
-    """The configuration cannot be used. The message names the file, the line and the key."""
-
-
-@dataclass(frozen=True, slots=True)
-class PciAlias:
-    """An extended resource, on the nodes that carry all of these labels."""
-
-    resource: str
-    node_selector: Mapping[str, str] = field(default_factory=dict)
+# The packages whose modules may declare options.
+_LAYERS = ("config", "cluster", "inventory", "filters", "weighers", "engine")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Config:
-    """Each attribute is named as its key, and `Config()` is the defaults. docs/configuration.md describes them."""
+    """An immutable configuration. `Config()` is the defaults, and each option is also an attribute of its name."""
 
-    enabled_filters: tuple[str, ...] = DEFAULT_FILTERS
+    def __init__(self, **values: Any) -> None:
+        options = options_for(values)
+        if unknown := values.keys() - options.keys():
+            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+        self.__dict__.update({name: option.default for name, option in options.items()}, **values)
 
-    cpu_allocation_ratio: float = 1.0
-    ram_allocation_ratio: float = 1.0
-    disk_allocation_ratio: float = 1.0
-    size_from: Literal["requests", "limits"] = "requests"
-    max_instances_per_host: int | None = None
-    max_io_ops_per_host: int = 8
+    def __getitem__(self, option: Option[T]) -> T:
+        value: T = self.__dict__.get(option.name, option.default)
+        return value
 
-    default_availability_zone: str = "nova"
-    default_schedule_zone: str | None = None
-    system_namespaces: tuple[str, ...] = ("kube-system",)
-    limit_tenants_to_placement_aggregate: bool = False
-    placement_aggregate_required_for_tenants: bool = False
-    enable_isolated_aggregate_filtering: bool = False
-    isolated_hosts: tuple[str, ...] = ()
-    isolated_images: tuple[str, ...] = ()
-    restrict_isolated_hosts_to_isolated_images: bool = True
-    image_properties_default_architecture: str | None = None
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"there is no option {name}")
 
-    numa_default_nodes: int = 1
-    packing_host_numa_cells_allocation_strategy: bool = False
-    pci_aliases: Mapping[str, PciAlias] = field(default_factory=dict)
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Config cannot be changed; use replace()")
 
-    weight_classes: tuple[str, ...] = WEIGHERS
-    ram_weight_multiplier: float = 1.0
-    cpu_weight_multiplier: float = 0.0
-    disk_weight_multiplier: float = 0.0
-    io_ops_weight_multiplier: float = 0.0
-    num_instances_weight_multiplier: float = 0.0
-    pci_weight_multiplier: float = 0.0
-    build_failure_weight_multiplier: float = 0.0
-    plugin_weight_multipliers: Mapping[str, float] = field(default_factory=dict)
-    spread_controllers: bool = True
-    host_subset_size: int = 64
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and vars(self) == vars(other)
 
-    retry_seconds: float = 600.0
-    max_attempts: int = 3
-    hold_seconds: float = 120.0
-    max_held_per_namespace: int = 100
-    # Past kube-scheduler's own 600 s, so that it retries the pod before a rival can take the room.
-    volume_timeout_seconds: float = 630.0
+    def __repr__(self) -> str:
+        return f"Config(**{self.changed()})"
+
+    def changed(self) -> dict[str, Any]:
+        """The values that differ from their defaults."""
+        return {name: self[each] for name, each in options_for(vars(self)).items() if self[each] != each.default}
+
+    def replace(self, **values: Any) -> "Config":
+        """A copy with these values."""
+        return Config(**self.changed() | values)
 
     @property
     def filter_chain(self) -> tuple[str, ...]:
         """The filters that run, in order. Unlisted always-on ones lead, as Placement precedes Nova's filters."""
-        needed = (*ALWAYS_ON, "AvailabilityZoneFilter") if self.default_schedule_zone else ALWAYS_ON
-        return (*(name for name in needed if name not in self.enabled_filters), *self.enabled_filters)
+        listed = self[FILTERS.option]
+        unlisted = {name: rule.listing.always_on for name, rule in FILTERS.builtin.items() if name not in listed}
+        always = (name for name, on in unlisted.items() if on is True)
+        return (*always, *(name for name, on in unlisted.items() if isinstance(on, Option) and self[on]), *listed)
 
 
-KEYS = tuple(setting.name for setting in fields(Config))
+@cache
+def builtin_options() -> Options:
+    """Every option that Stowage declares, by its name."""
+    modules = [module for layer in _LAYERS for module in modules_of(f"stowage.{layer}")]
+    rules = [*FILTERS.builtin.values(), *WEIGHERS.builtin.values()]
+    return _with_options_of([*modules, *rules], {each.key: each.option for each in (FILTERS, WEIGHERS)})
+
+
+@cache
+def builtin_names() -> frozenset[str]:
+    """Every name by which a file can set a built-in option."""
+    return frozenset(name for option in builtin_options().values() for name in option.names)
+
+
+def options_for(values: Mapping[str, Any]) -> Options:
+    """The built-in options, and those of the plug-ins that these values enable."""
+    plugins = [
+        catalog.load(name)
+        for catalog in (FILTERS, WEIGHERS)
+        for name in values.get(catalog.key, ())
+        if name not in catalog.builtin
+    ]
+    return _with_options_of([*plugins, *map(inspect.getmodule, plugins)], builtin_options())
+
+
+def _with_options_of(holders: Iterable[Any], known: Options) -> Options:
+    options = dict(known)
+    for holder in holders:
+        for _, option in inspect.getmembers(holder, lambda member: isinstance(member, Option)):
+            if options.setdefault(option.name, option) is not option:
+                raise ConfigError(f"{holder.__name__} declares {option.name}, which is already an option")
+    return options

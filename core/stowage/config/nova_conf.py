@@ -1,17 +1,19 @@
 """Reads a nova.conf by oslo.config's rules.
 
-The file holds passwords. Options that Stowage does not use are dropped as they are read, and no message quotes a line.
+The file holds passwords. Options that Stowage does not use are dropped, and no message quotes a line.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import yaml
 
-from stowage.config.model import Config
-from stowage.config.settings import KNOWN_NAMES, OTHER_NAMES, Setting, build_config, error_at
-from stowage.config.values import LISTS, MAPS
+from stowage.config.model import Config, builtin_options
+from stowage.config.option import Option
+from stowage.config.settings import Setting, error_at, read_settings
 
 _SECTION = re.compile(r"\[([^\[\]]+)\]\s*(?:[#;].*)?")
 _OPTION = re.compile(r"([^=:]+)[=:](.*)")
@@ -21,21 +23,14 @@ _ANY_SECTION = re.compile(r"^\[[\w .:-]+\][ \t]*([#;].*)?$", re.MULTILINE)
 _SECTIONS = ("default", "scheduler", "filter_scheduler", "stowage")
 _PACKING = ("compute", "packing_host_numa_cells_allocation_strategy")
 
-_NOVA_DEFAULTS = {
-    "cpu_allocation_ratio": 4.0,
-    "cpu_weight_multiplier": 1.0,
-    "disk_weight_multiplier": 1.0,
-    "io_ops_weight_multiplier": -1.0,
-    "pci_weight_multiplier": 1.0,
-    "build_failure_weight_multiplier": 1000000.0,
-    "numa_default_nodes": 0,
-}
+# These options have no effect unless a filter with this in its name is enabled.
+_NEEDS_FILTER = {"numa_default_nodes": "NUMATopology", "max_instances_per_host": "NumInstances"}
 # Nova honours these requests without any filter, so a recent nova.conf cannot list one.
 _BUILT_INTO_NOVA = {"AvailabilityZoneFilter": "a zone", "RetryFilter": "ignore-hosts"}
 
 
 @dataclass(slots=True)
-class _Option:
+class _Entry:
     section: str
     name: str
     line: int
@@ -50,60 +45,58 @@ def is_nova_conf(text: str) -> bool:
 
 def read_nova_conf(text: str, source: str) -> tuple[Config, list[str]]:
     """The configuration, and notes on where it will not behave as Nova did."""
-    options = [option for option in _options(text, source) if _is_ours(option)]
-    options.sort(key=lambda option: _SECTIONS.index(option.section) if option.section in _SECTIONS else 0)
-    settings = {option.name: Setting(option.name, _value(option, source), option.line) for option in options}
-    config = build_config(settings.values(), source)
+    entries = [
+        each for each in _entries(text, source) if each.section in _SECTIONS or (each.section, each.name) == _PACKING
+    ]
+    entries.sort(key=lambda entry: _SECTIONS.index(entry.section) if entry.section in _SECTIONS else 0)
+    values = read_settings(
+        Setting(each.name, source, each.line, partial(_value, each), each.section != "stowage") for each in entries
+    )
+    config = Config(**values)
     if "VGPUFilter" not in config.enabled_filters:
         # Upstream Nova counts vGPUs in Placement, whichever filters are enabled.
-        config = replace(config, enabled_filters=(*config.enabled_filters, "VGPUFilter"))
-    given = {name for name, setting in settings.items() if setting.value is not None}
-    return config, list(_notes(config, given))
+        config = config.replace(enabled_filters=(*config.enabled_filters, "VGPUFilter"))
+    return config, list(_notes(config, values))
 
 
-def _is_ours(option: _Option) -> bool:
-    if option.section == "stowage" or (option.section, option.name) == _PACKING:
-        return True
-    return option.section in _SECTIONS and option.name in KNOWN_NAMES
-
-
-def _options(text: str, source: str) -> list[_Option]:
-    options: list[_Option] = []
+def _entries(text: str, source: str) -> list[_Entry]:
+    entries: list[_Entry] = []
     section = "default"
-    open_option: _Option | None = None
+    open_entry: _Entry | None = None
     for number, raw in enumerate(text.split("\n"), start=1):
         line = raw.strip()
         if not line:
-            open_option = None
+            open_entry = None
         elif line[0] in "#;":
             continue
-        elif raw[0] in " \t" and open_option:
-            open_option.parts.append(line)
+        elif raw[0] in " \t" and open_entry:
+            open_entry.parts.append(line)
         elif header := _SECTION.fullmatch(line):
-            section, open_option = header[1].strip().lower(), None
+            section, open_entry = header[1].strip().lower(), None
         elif line[0] != "[" and (pair := _OPTION.fullmatch(line)):
-            open_option = _Option(section, pair[1].strip(), number, [pair[2].strip()])
-            options.append(open_option)
+            open_entry = _Entry(section, pair[1].strip(), number, [pair[2].strip()])
+            entries.append(open_entry)
         else:
             raise error_at(source, number, "expected '[section]', 'option = value' or a comment")
-    return options
+    return entries
 
 
-def _value(option: _Option, source: str) -> object:
-    parts = [bare for part in option.parts if (bare := _bare(part))]
-    swallowed = any(re.match(r"[\w.-]+\s*(=|: )", part) for part in option.parts[1:])
-    if option.name in MAPS:
+def _value(entry: _Entry, option: Option[Any]) -> object:
+    shape = option.reader.schema.get("type")
+    parts = [bare for part in entry.parts if (bare := _bare(part))]
+    swallowed = any(re.match(r"[\w.-]+\s*(=|: )", part) for part in entry.parts[1:])
+    if shape == "object":
         try:
             return yaml.safe_load(" ".join(parts))
         except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
-            raise error_at(source, option.line, f"{option.name}: expected a map, as {{key: value}}") from None
-    if swallowed or (len(parts) > 1 and option.name not in LISTS):
-        raise error_at(source, option.line, f"{option.name}: the indented line below continues this value; unindent it")
-    if option.name in LISTS:
+            raise ValueError("expected a map, as {key: value}") from None
+    if swallowed or (len(parts) > 1 and shape != "array"):
+        raise ValueError("the indented line below continues this value; unindent it")
+    if shape == "array":
         return ",".join(parts)
     value = parts[0] if parts else None
     # Older releases wrote 0.0 for a ratio that is left to its initial_ form.
-    unset = value in ("None", "<None>") or (option.name.endswith("_ratio") and value in ("0", "0.0"))
+    unset = value in ("None", "<None>") or (option.name.endswith("_allocation_ratio") and value in ("0", "0.0"))
     return None if unset else value
 
 
@@ -114,19 +107,15 @@ def _bare(text: str) -> str:
     return re.split(r"(?:^|\s)[#;]", text, maxsplit=1)[0].strip()
 
 
-def _notes(config: Config, given: set[str]) -> Iterator[str]:
-    def unset(key: str) -> bool:
-        return given.isdisjoint((key, *OTHER_NAMES.get(key, ())))
-
+def _notes(config: Config, given: Container[str]) -> Iterator[str]:
     differing = [
-        f"{key} = {getattr(config, key)} (Nova: {default})"
-        for key, default in _NOVA_DEFAULTS.items()
-        if unset(key) and (key != "numa_default_nodes" or "NUMATopologyFilter" in config.enabled_filters)
+        f"{key} = {'no limit' if option.default is None else option.default} (Nova: {option.nova_default})"
+        for key, option in builtin_options().items()
+        if option.nova_default is not None and key not in given
+        if any(_NEEDS_FILTER.get(key, "") in name for name in config.enabled_filters)
     ]
-    if unset("enabled_filters"):
+    if "enabled_filters" not in given:
         differing.insert(0, "enabled_filters = all of Stowage's default filters (Nova: five of them)")
-    elif unset("max_instances_per_host") and any("NumInstances" in name for name in config.enabled_filters):
-        differing.append("max_instances_per_host = no limit (Nova: 50)")
     if differing:
         yield f"options that the file leaves unset take Stowage's defaults: {', '.join(differing)}"
     for name, request in _BUILT_INTO_NOVA.items():

@@ -31,11 +31,12 @@ def _setting(key: yaml.Node, value: yaml.Node, source: str) -> Setting:
         raise error_at(source, _line(key), "expected a plain key")
     if isinstance(value, yaml.ScalarNode) and value.tag != "tag:yaml.org,2002:null":
         # As written, since YAML 1.1 reads the ratio 4:1 as 241, 010 as 8 and the zone "no" as false.
-        return Setting(key.value, value.value, _line(key))
+        return Setting(key.value, source, _line(key), lambda _: value.value)
     try:
-        return Setting(key.value, yaml.SafeLoader("").construct_document(value), _line(key))
+        plain = yaml.SafeLoader("").construct_document(value)
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
         raise error_at(source, _line(key), f"{key.value}: expected plain lists, maps, text and numbers") from None
+    return Setting(key.value, source, _line(key), lambda _: plain)
 
 
 def _refuse_repeats(node: yaml.Node, source: str, visited: set[int]) -> None:

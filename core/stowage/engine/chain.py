@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from stowage.api import keys
 from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.config.rules import FILTERS
 from stowage.engine.holds import OpenHold, open_holds
 from stowage.engine.verdict import Verdict
 from stowage.filters import builtin
 from stowage.filters.base import Check, Detail, Filter, Request, RequestError
 from stowage.filters.blockers import named
-from stowage.filters.registry import build_filters
 from stowage.text import few
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ class Chain:
     def __init__(self, cluster: Cluster) -> None:
         config = cluster.config
         self._cluster = cluster
-        self.filters = build_filters(config)
+        self.filters: list[Filter] = FILTERS.build(config.filter_chain, config)
         self._names = {each.name for each in self.filters}
         # The scheduler knows nothing of held room or of a bind that timed out, so fit is checked again.
         self._after_scheduler: list[Filter] = [

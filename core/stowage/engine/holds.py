@@ -12,7 +12,12 @@ import msgspec
 
 from stowage.api.claim import Hold, Slot
 from stowage.cluster import Cluster, Group, PodInfo
+from stowage.config import Option, readers
 
+HOLD_SECONDS = Option("hold_seconds", readers.NOT_NEGATIVE, 120.0, "How long room is kept for a starting group")
+MAX_HELD = Option("max_held_per_namespace", readers.count(0), 100, "The most pods held for one namespace")
+# Past kube-scheduler's own 600 s, so that it retries the pod before a rival can take the room.
+VOLUME_TIMEOUT = Option("volume_timeout_seconds", readers.POSITIVE, 630.0, "How long room waits for a new volume")
 _CLOCK_SKEW_SECONDS = 60
 
 
@@ -40,9 +45,9 @@ def open_holds(cluster: Cluster) -> list[OpenHold]:
         for hold in holds:
             group = cluster.groups.get((holder.namespace, hold.group))
             # The limits apply on reading too, since a claim can be edited.
-            plausible = hold.until <= now + config.hold_seconds + _CLOCK_SKEW_SECONDS
+            plausible = hold.until <= now + config[HOLD_SECONDS] + _CLOCK_SKEW_SECONDS
             if group and plausible and not group.started and group.has(holder):
-                slots = _unfilled(hold, group, holder, cluster)[: config.max_held_per_namespace - held[group.namespace]]
+                slots = _unfilled(hold, group, holder, cluster)[: config[MAX_HELD] - held[group.namespace]]
                 held[group.namespace] += len(slots)
                 if slots:
                     stand_ins = [_stand_in(slot, n, group, holder, cluster) for n, slot in enumerate(slots)]
@@ -51,7 +56,7 @@ def open_holds(cluster: Cluster) -> list[OpenHold]:
 
 
 def new_hold(group: str, slots: Sequence[Slot], cluster: Cluster) -> Hold:
-    return Hold(group, round(cluster.clock() + cluster.config.hold_seconds, 3), tuple(slots))
+    return Hold(group, round(cluster.clock() + cluster.config[HOLD_SECONDS], 3), tuple(slots))
 
 
 def copy_of(pod: PodInfo, group: Group, number: int) -> PodInfo:

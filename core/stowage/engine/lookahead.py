@@ -8,7 +8,7 @@ from stowage.api import keys
 from stowage.api.claim import Hold, Slot
 from stowage.cluster import Cluster, Group, Mask, PodInfo
 from stowage.engine.chain import Chain
-from stowage.engine.holds import copy_of, new_hold, open_holds
+from stowage.engine.holds import MAX_HELD, copy_of, new_hold, open_holds
 from stowage.engine.ranking import Ranker
 from stowage.engine.room import possible_first_hosts
 from stowage.filters.base import Request, RequestError
@@ -48,7 +48,7 @@ class Lookahead:
         """Try the pod's hosts, best first, until the rest of each group fits behind it."""
         cluster, largest = self._cluster, groups[0]
         held = sum(len(hold.slots) for hold in open_holds(cluster) if hold.group.namespace == largest.namespace)
-        if held and held + largest.spec.initial_size - 1 > cluster.config.max_held_per_namespace:
+        if held and held + largest.spec.initial_size - 1 > cluster.config[MAX_HELD]:
             return Plan(None, reason=f"server group {largest.name} waits: its namespace holds all the room that it may")
         siblings = {group.name: self._siblings(request, group) for group in groups}
         alike = all(_alike(request, other) for others in siblings.values() for other in others)
@@ -119,7 +119,7 @@ class Lookahead:
                         slots.append(Slot(pod.node, pod.uid if pod.uid in cluster.pending else ""))
                 if len(slots) < needed:
                     return None
-                if slots := slots[: cluster.config.max_held_per_namespace]:
+                if slots := slots[: cluster.config[MAX_HELD]]:
                     holds.append(new_hold(group.name, slots, cluster))
         return tuple(holds)
 

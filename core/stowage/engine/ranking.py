@@ -6,11 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from stowage.cluster import Cluster, Floats, Ints, Mask
+from stowage.config import Option, readers
+from stowage.config.rules import WEIGHERS
 from stowage.engine import tiers
 from stowage.filters.base import Request
 from stowage.filters.builtin.spread import soft_constraints
-from stowage.weighers.registry import build_weighers
+from stowage.weighers.base import Weigher
 
+HOST_SUBSET_SIZE = Option(
+    "host_subset_size", readers.count(0), 64, "The most hosts handed back", ("scheduler_host_subset_size",)
+)
 log = logging.getLogger(__name__)
 
 TIERS = ("groups", "preferences", "spread", "weighers")
@@ -71,7 +76,7 @@ class Ranking:
 class Ranker:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._weighers = build_weighers(cluster.config)
+        self._weighers: list[Weigher] = WEIGHERS.build(cluster.config[WEIGHERS.option], cluster.config)
 
     def rank(self, request: Request | None, feasible: Mask, final: bool = False) -> Ranking:
         """`final` says that the best host will be taken as it is, so kube-scheduler gets no say."""

@@ -5,12 +5,14 @@ import numpy as np
 from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Ints, PodQuery
 from stowage.cluster.table import domain_totals
+from stowage.config import Option, readers
 from stowage.filters.base import Request
 from stowage.filters.builtin.spread import soft_constraints, spread_query
 from stowage.filters.builtin.taints import untolerated
 from stowage.filters.node_affinity import matching
 from stowage.filters.server_group import other_members
 
+SPREAD_CONTROLLERS = Option("spread_controllers", readers.BOOLEAN, True, "Spread one controller's pods before weighing")
 # kube-scheduler's default plug-in weights.
 _NODE_AFFINITY_WEIGHT = 2
 _POD_AFFINITY_WEIGHT = 2
@@ -41,7 +43,7 @@ def preferences(request: Request, cluster: Cluster, rows: Ints) -> Floats | None
 def controller_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
     """Minus the controller's pods in the host's zone, and minus a fraction for those on the host."""
     pod = request.info
-    if not pod.owner or pod.daemon or not cluster.config.spread_controllers:
+    if not pod.owner or pod.daemon or not cluster.config[SPREAD_CONTROLLERS]:
         return None
     counts = cluster.pods.counts(PodQuery((), owner=pod.owner, skip_terminating=True))
     most = int(counts.max())

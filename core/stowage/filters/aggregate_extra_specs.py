@@ -15,7 +15,7 @@ from stowage.text import listed, shown
 _SCOPE = "aggregate_instance_extra_specs:"
 
 
-class AggregateInstanceExtraSpecsFilter(Filter):
+class AggregateInstanceExtraSpecsFilter(Filter, position=190):
     """Passes a host when each extra spec, unscoped or in this filter's scope, matches its aggregates' metadata."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:

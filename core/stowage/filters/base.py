@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host, Ints, Mask
-from stowage.config import Config
+from stowage.config.rules import Rule
 from stowage.inventory.request import Request, RequestError
 
 __all__ = ["Check", "Detail", "Filter", "Request", "RequestError"]
@@ -36,18 +36,11 @@ class Check(NamedTuple):
     waivable: bool = False
 
 
-class Filter(ABC):
+class Filter(Rule, ABC):
     """The name of the class is the name of the filter."""
 
     # Whether it also applies to the pods of DaemonSets.
     daemons: ClassVar[bool] = False
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__
 
     @abstractmethod
     def checks(self, request: Request, cluster: Cluster) -> Iterable[Check]:

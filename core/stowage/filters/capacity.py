@@ -77,16 +77,16 @@ class _CapacityFilter(Filter):
         return named(pods)
 
 
-class AggregateRamFilter(_CapacityFilter):
+class AggregateRamFilter(_CapacityFilter, position=60, always_on=True, aliases=("RamFilter",)):
     resource = RAM
     noun = "memory"
 
 
-class AggregateDiskFilter(_CapacityFilter):
+class AggregateDiskFilter(_CapacityFilter, position=70, always_on=True, aliases=("DiskFilter",)):
     resource = DISK
     noun = "disk"
 
 
-class AggregateCoreFilter(_CapacityFilter):
+class AggregateCoreFilter(_CapacityFilter, position=80, always_on=True, aliases=("CoreFilter",)):
     resource = CPU
     noun = "CPU"

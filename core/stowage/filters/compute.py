@@ -13,7 +13,7 @@ _NOT_READY = "node.kubernetes.io/not-ready"
 _UNREACHABLE = "node.kubernetes.io/unreachable"
 
 
-class ComputeFilter(Filter):
+class ComputeFilter(Filter, position=50, always_on=True):
     """Passes a host that is Ready and not cordoned, or whose state the pod tolerates for good."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:

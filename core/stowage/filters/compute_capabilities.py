@@ -17,7 +17,7 @@ _ARCH_PATH = ("cpu_info", "arch")
 _ADDRESS_BITS = "hw:maxphysaddr_bits"
 
 
-class ComputeCapabilitiesFilter(Filter):
+class ComputeCapabilitiesFilter(Filter, position=100):
     """Passes a host whose facts match every `capabilities:` extra spec."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:

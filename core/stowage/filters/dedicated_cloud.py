@@ -6,20 +6,31 @@ import numpy as np
 
 from stowage.api import keys
 from stowage.cluster import Aggregate, Cluster, Host, Mask
-from stowage.config import Config
+from stowage.config import Config, Option, readers
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.inventory.tenancy import confined_to, dedicated_to_others, is_dedicated_to, isolated_from, tenants
+from stowage.inventory.tenancy import (
+    SYSTEM_NAMESPACES,
+    confined_to,
+    dedicated_to_others,
+    is_dedicated_to,
+    isolated_from,
+    tenants,
+)
 from stowage.text import listed
 
+DEDICATION_REQUIRED = Option(
+    "placement_aggregate_required_for_tenants", readers.BOOLEAN, False, "Pods need a dedicated host"
+)
 
-class DedicatedCloudFilter(Filter):
+
+class DedicatedCloudFilter(Filter, position=180, always_on=True):
     """Keeps other namespaces off dedicated hosts, confined ones on theirs, and strangers off isolated hosts."""
 
     daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         namespace, named = request.info.namespace, request.aggregate
-        system = namespace in self.config.system_namespaces
+        system = namespace in self.config[SYSTEM_NAMESPACES]
         if request.info.daemon and system:
             return
         # A DaemonSet's pod has its node already: naming an aggregate opens that one, and closes no other.
@@ -33,7 +44,7 @@ class DedicatedCloudFilter(Filter):
             yield from _dedicated(cluster, namespace)
             yield from _confined(cluster, namespace, self.config)
             yield from _isolated(cluster, named)
-        if self.config.placement_aggregate_required_for_tenants and not system:
+        if self.config[DEDICATION_REQUIRED] and not system:
             yield Check(
                 cluster.column(("home of", namespace), lambda host: is_dedicated_to(host, namespace), np.bool_),
                 "the host is not dedicated to the pod's namespace, and every namespace must use its own",

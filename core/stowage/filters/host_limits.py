@@ -6,14 +6,17 @@ from typing import ClassVar
 import numpy as np
 
 from stowage.cluster import Cluster, Host, Ints, Usage
+from stowage.config import Option, readers
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.inventory.metadata import setting, smallest
 
+MAX_INSTANCES = Option[int | None]("max_instances_per_host", readers.count(1), None, "Pods per host", nova_default=50)
+MAX_IO_OPS = Option[int | None]("max_io_ops_per_host", readers.count(0), 8, "The most pods still starting on a host")
 _NO_LIMIT = 1 << 62
 
 
 class _LimitFilter(Filter):
-    option: ClassVar[str]
+    option: ClassVar[Option[int | None]]
     counted: ClassVar[Usage]
     noun: ClassVar[str]
     aggregates: ClassVar[bool] = True
@@ -22,30 +25,30 @@ class _LimitFilter(Filter):
         def detail(host: Host) -> Detail:
             count, limit = int(cluster.used(self.counted)[host.row]), self._limit(host)
             return Detail(
-                f"it has {count} {self.noun}, and {self.option} is {limit}",
-                f"raise {self.option} to {count + 1}",
-                setting(host, self.option) if self.aggregates else (),
+                f"it has {count} {self.noun}, and {self.option.name} is {limit}",
+                f"raise {self.option.name} to {count + 1}",
+                setting(host, self.option.name) if self.aggregates else (),
                 (count + 1 - limit) / (count + 1),
             )
 
         if (room := self.room(request, cluster)) is not None:
-            yield Check(room > 0, f"the host has reached {self.option}", detail)
+            yield Check(room > 0, f"the host has reached {self.option.name}", detail)
 
     def room(self, request: Request, cluster: Cluster) -> Ints | None:
-        if getattr(self.config, self.option) is None and not cluster.aggregates:
+        if self.config[self.option] is None and not cluster.aggregates:
             return None
-        return cluster.column((self.option, self.aggregates), self._limit, np.int64) - cluster.used(self.counted)
+        return cluster.column((self.option.name, self.aggregates), self._limit, np.int64) - cluster.used(self.counted)
 
     def _limit(self, host: Host) -> int:
-        configured: int | None = getattr(self.config, self.option)
+        configured = self.config[self.option]
         default = _NO_LIMIT if configured is None else configured
-        return min(max(smallest(host, self.option, default, int), 0), _NO_LIMIT) if self.aggregates else default
+        return min(max(smallest(host, self.option.name, default, int), 0), _NO_LIMIT) if self.aggregates else default
 
 
-class NumInstancesFilter(_LimitFilter):
+class NumInstancesFilter(_LimitFilter, position=140):
     """Passes a host with fewer pods than `max_instances_per_host`, which its aggregates may override."""
 
-    option = "max_instances_per_host"
+    option = MAX_INSTANCES
     counted = Usage.INSTANCES
     noun = "pods"
 
@@ -57,7 +60,7 @@ class AggregateNumInstancesFilter(NumInstancesFilter):
 class IoOpsFilter(_LimitFilter):
     """Passes a host with fewer pods still starting than `max_io_ops_per_host`."""
 
-    option = "max_io_ops_per_host"
+    option = MAX_IO_OPS
     counted = Usage.STARTING
     noun = "pods still starting"
     aggregates = False

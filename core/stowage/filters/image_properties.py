@@ -7,12 +7,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from stowage.cluster import Cluster, Host
+from stowage.config import Option, readers
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.inventory.facts import architecture, declared
 from stowage.inventory.specs.image import standard_properties, standard_value
 from stowage.inventory.specs.values import SpecError, whole_number
 from stowage.text import listed, shown
 
+DEFAULT_ARCHITECTURE = Option[str | None](
+    "image_properties_default_architecture", readers.TEXT, None, "The architecture of an image that names none"
+)
 _TRIPLE = ("hw_architecture", "img_hv_type", "hw_vm_mode")
 _VERSION = "img_hv_requested_version"
 _BITS = "hw_maxphysaddr_bits"
@@ -26,11 +30,11 @@ _COMPARISONS: dict[str, Callable[[tuple[int, ...], tuple[int, ...]], bool]] = {
 }
 
 
-class ImagePropertiesFilter(Filter):
+class ImagePropertiesFilter(Filter, position=110):
     """Passes a host that supports the image's architecture, hypervisor type and VM mode."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
-        default = self.config.image_properties_default_architecture
+        default = self.config[DEFAULT_ARCHITECTURE]
         if not request.image_properties and not default:
             return
         image = standard_properties(request.image_properties)

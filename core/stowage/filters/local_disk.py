@@ -15,7 +15,7 @@ from stowage.inventory.disks import disk_sizes, disks_of
 from stowage.inventory.specs.devices import disk_request
 
 
-class LocalDiskFilter(Filter):
+class LocalDiskFilter(Filter, position=170):
     """Passes a host with `local_disk:disk_num` unclaimed disks, each of at least `local_disk:size_gb`."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:

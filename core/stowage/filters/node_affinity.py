@@ -11,7 +11,7 @@ from stowage.cluster import Cluster, Host, Mask
 from stowage.filters.base import Check, Detail, Filter, Request
 
 
-class NodeAffinityFilter(Filter):
+class NodeAffinityFilter(Filter, position=10, always_on=True):
     """Passes a node that has every label of the nodeSelector and matches one of the required terms."""
 
     daemons = True

@@ -12,7 +12,7 @@ from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.blockers import blockers
 from stowage.filters.readable_inventory import readable_inventory
-from stowage.inventory.numa.cells import cells_of, reports_cells
+from stowage.inventory.numa.cells import PACK_CELLS, cells_of, reports_cells
 from stowage.inventory.numa.fit import Topology, fit, shortfall
 from stowage.inventory.numa.guest import Guest, GuestCell
 from stowage.inventory.numa.request import NumaRequest
@@ -23,7 +23,7 @@ _KEYS = re.compile(
 )
 
 
-class NUMATopologyFilter(Filter):
+class NUMATopologyFilter(Filter, position=220):
     """Passes a host where each of the pod's cells fits a different host cell."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -59,7 +59,7 @@ class NUMATopologyFilter(Filter):
         numa = self._request(request, cluster)
         if numa is None or not (topology := cells_of(cluster, host).topology).cells:
             return claim
-        pack = self.config.packing_host_numa_cells_allocation_strategy
+        pack = self.config[PACK_CELLS]
         return replace(claim, cells=fit(numa.on(host, self.config, len(topology.cells)), topology, pack=pack) or ())
 
     def reads(self, extra_spec: str) -> bool:

@@ -10,19 +10,19 @@ from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.blockers import blockers
-from stowage.inventory.pci import aliased_devices, device_holders, free_devices
+from stowage.inventory.pci import PCI_ALIASES, aliased_devices, device_holders, free_devices
 from stowage.inventory.specs.devices import PCI_ALIAS, alias_request
 from stowage.text import listed, shown
 
 
-class PciPassthroughFilter(Filter):
+class PciPassthroughFilter(Filter, position=200):
     """Passes a host that has the devices of `pci_passthrough:alias` free.
 
     An alias stands for an extended resource. A pod that asks both ways holds the larger number, not the sum.
     """
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
-        aliases, extended = self.config.pci_aliases, request.info.extended
+        aliases, extended = self.config[PCI_ALIASES], request.info.extended
         if PCI_ALIAS not in request.extra_specs and not (aliases and extended):
             return
         needed = aliased_devices(request.extra_specs, self.config)
@@ -49,7 +49,7 @@ class PciPassthroughFilter(Filter):
 
 
 def _model_check(cluster: Cluster, name: str) -> Check:
-    selector = cluster.config.pci_aliases[name].node_selector
+    selector = cluster.config[PCI_ALIASES][name].node_selector
 
     def missing(host: Host) -> list[str]:
         return [

@@ -11,7 +11,7 @@ from stowage.filters.blockers import Neighbours, crowding, named
 from stowage.text import few
 
 
-class PodAffinityFilter(Filter):
+class PodAffinityFilter(Filter, position=20, always_on=True):
     """Passes a node where the pod's required terms hold, and no running pod's anti-affinity repels it."""
 
     daemons = True

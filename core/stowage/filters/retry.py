@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from stowage.api import keys
 from stowage.cluster import Cluster, Host
-from stowage.cluster.failures import PAUSE_SECONDS
+from stowage.cluster.failures import MAX_ATTEMPTS, PAUSE_SECONDS, RETRY_SECONDS
 from stowage.filters.base import Check, Detail, Filter, Request
 
 
-class RetryFilter(Filter):
+class RetryFilter(Filter, position=30):
     """Keeps a pod off the hosts that it names, and off those that lately rejected a pod of its controller."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -28,7 +28,7 @@ class RetryFilter(Filter):
                 hosts.mask_of([]),
                 f"kubelets keep rejecting this controller's pods, so they wait {PAUSE_SECONDS} s between tries",
                 lambda host: Detail(
-                    f"{self.config.max_attempts} or more pods in a row were rejected",
+                    f"{self.config[MAX_ATTEMPTS]} or more pods in a row were rejected",
                     f"wait {math.ceil(left)} s; the failed pods' status says why",
                 ),
             )
@@ -40,7 +40,7 @@ class RetryFilter(Filter):
             age = cluster.clock() - failure.at
             return Detail(
                 f"its kubelet rejected {failure.pod} ({failure.reason or 'no reason given'}) {age:.0f} s ago",
-                f"wait {math.ceil(self.config.retry_seconds - age)} s",
+                f"wait {math.ceil(self.config[RETRY_SECONDS] - age)} s",
                 (f"pod {failure.pod}",),
             )
 

@@ -9,7 +9,7 @@ from stowage.filters.blockers import blockers
 from stowage.text import listed
 
 
-class SameHostFilter(Filter):
+class SameHostFilter(Filter, position=150):
     """Passes a host that runs any one of the named pods."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -27,7 +27,7 @@ class SameHostFilter(Filter):
         yield Check(_hosts_of(pods, cluster), f"the host runs none of the pods in {keys.SAME_HOST}", detail)
 
 
-class DifferentHostFilter(Filter):
+class DifferentHostFilter(Filter, position=160):
     """Passes a host that runs none of the named pods."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:

@@ -12,7 +12,7 @@ from stowage.filters.blockers import Neighbours, crowding, named
 from stowage.text import few
 
 
-class ServerGroupAffinityFilter(Filter):
+class ServerGroupAffinityFilter(Filter, position=120):
     """Passes a host in a domain that has a member already, or any host while no member is placed."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -24,7 +24,7 @@ class ServerGroupAffinityFilter(Filter):
                     yield _together(group, request.info, members, cluster)
 
 
-class ServerGroupAntiAffinityFilter(Filter):
+class ServerGroupAntiAffinityFilter(Filter, position=130):
     """Passes a host whose domain has fewer than `maxPerDomain` other members."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:

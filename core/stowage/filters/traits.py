@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stowage.cluster import Cluster, Host
+from stowage.config import Option, readers
 from stowage.filters.base import Check, Detail, Filter, Request, RequestError
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.facts import HYPERTHREADING, traits
@@ -14,12 +15,15 @@ from stowage.inventory.numa.pinning import thread_policy
 from stowage.inventory.specs.values import SpecError
 from stowage.text import listed, shown
 
+ISOLATE_BY_TRAIT = Option(
+    "enable_isolated_aggregate_filtering", readers.BOOLEAN, False, "Aggregates' traits isolate hosts"
+)
 _TRAIT = re.compile(r"trait[\w-]{0,64}:(.+)")
 _RESOURCE = re.compile(r"resources[\w-]{0,64}:(.+)")
 _KNOWN_CLASSES = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB", "VGPU")
 
 
-class TraitsFilter(Filter):
+class TraitsFilter(Filter, position=90, always_on=True):
     """Passes a host that has every required trait and no forbidden one."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -28,7 +32,7 @@ class TraitsFilter(Filter):
             yield from readable_inventory(cluster)
         for trait, required in wanted:
             yield _trait_check(cluster, trait, required)
-        if self.config.enable_isolated_aggregate_filtering:
+        if self.config[ISOLATE_BY_TRAIT]:
             yield _isolation_check(cluster, frozenset(trait for trait, required in wanted if required))
 
     def reads(self, extra_spec: str) -> bool:

@@ -16,7 +16,7 @@ from stowage.inventory.specs.devices import VgpuRequest, vgpu_request
 from stowage.text import listed, shown
 
 
-class VGPUFilter(Filter):
+class VGPUFilter(Filter, position=210):
     """Passes a host where one physical GPU, of `vgpu:type` if that is given, has `resources:VGPU` free."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:

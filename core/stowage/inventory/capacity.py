@@ -8,16 +8,27 @@ import numpy as np
 
 from stowage.api import requests
 from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo, Usage
-from stowage.config import Config
+from stowage.config import Config, Option, readers
 from stowage.inventory.metadata import smallest
 
+SIZE_FROM = Option("size_from", readers.one_of("requests", "limits"), "requests", "What counts as a pod's size")
 _NO_LIMIT = 1 << 62
+
+
+def _ratio(name: str, nova_default: float | None = None) -> Option[float]:
+    text = "The pods' sizes may add up to allocatable times this"
+    return Option(name, readers.POSITIVE, 1.0, text, (f"initial_{name}",), nova_default)
+
+
+CPU_RATIO = _ratio("cpu_allocation_ratio", nova_default=4.0)
+RAM_RATIO = _ratio("ram_allocation_ratio")
+DISK_RATIO = _ratio("disk_allocation_ratio")
 
 
 def counts_limits(host: Host, config: Config) -> bool:
     """Whether `size_from` is `limits` here. Where aggregates disagree that wins, as the stricter."""
     values = host.metadata.get("size_from", ())
-    return "limits" in values or ("requests" not in values and config.size_from == "limits")
+    return "limits" in values or ("requests" not in values and config[SIZE_FROM] == "limits")
 
 
 def size_on(host: Host, pod: PodInfo, config: Config) -> requests.Size:
@@ -39,15 +50,18 @@ def by_size_from(cluster: Cluster, by_requests: Usage, by_limits: Usage) -> Ints
 @dataclass(frozen=True, slots=True)
 class Resource:
     name: str
-    ratio_key: str
+    option: Option[float]
     # Its place in a Size.
     index: int
     by_requests: Usage
     by_limits: Usage
 
+    @property
+    def ratio_key(self) -> str:
+        return self.option.name
+
     def ratio(self, host: Host, config: Config) -> float:
-        default: float = getattr(config, self.ratio_key)
-        return smallest(host, self.ratio_key, default, float)
+        return smallest(host, self.ratio_key, config[self.option], float)
 
     def limit(self, cluster: Cluster) -> Ints:
         """Allocatable times the ratio."""
@@ -64,9 +78,9 @@ class Resource:
         return int(cluster.used(self.by_limits if counts_limits(host, cluster.config) else self.by_requests)[host.row])
 
 
-CPU = Resource(requests.CPU, "cpu_allocation_ratio", 0, Usage.SIZE_CPU, Usage.LIMIT_CPU)
-RAM = Resource(requests.MEMORY, "ram_allocation_ratio", 1, Usage.SIZE_MEMORY, Usage.LIMIT_MEMORY)
-DISK = Resource(requests.DISK, "disk_allocation_ratio", 2, Usage.SIZE_DISK, Usage.LIMIT_DISK)
+CPU = Resource(requests.CPU, CPU_RATIO, 0, Usage.SIZE_CPU, Usage.LIMIT_CPU)
+RAM = Resource(requests.MEMORY, RAM_RATIO, 1, Usage.SIZE_MEMORY, Usage.LIMIT_MEMORY)
+DISK = Resource(requests.DISK, DISK_RATIO, 2, Usage.SIZE_DISK, Usage.LIMIT_DISK)
 
 
 @lru_cache(maxsize=1024)

@@ -5,12 +5,14 @@ from collections import Counter
 import numpy as np
 
 from stowage.cluster import Cluster, Host, Ints, PodInfo
-from stowage.config import Config
+from stowage.config import Config, Option, readers
 from stowage.inventory import allocations
 from stowage.inventory.request import RequestError
 from stowage.inventory.specs.devices import alias_request
 from stowage.inventory.specs.values import Specs
 from stowage.text import shown
+
+PCI_ALIASES = Option("pci_aliases", readers.map_of(readers.PCI_ALIAS), {}, "The extended resource of each PCI alias")
 
 
 def free_devices(cluster: Cluster, resource: str) -> Ints:
@@ -25,9 +27,9 @@ def aliased_devices(specs: Specs, config: Config) -> Counter[str]:
     """Extended resource -> how many the aliases ask for."""
     found: Counter[str] = Counter()
     for name, count in alias_request(specs).items():
-        if name not in config.pci_aliases:
+        if name not in config[PCI_ALIASES]:
             raise RequestError(f"PCI alias {shown(name)!r} is not in the configuration's pci_aliases")
-        found[config.pci_aliases[name].resource] += count
+        found[config[PCI_ALIASES][name].resource] += count
     return found
 
 

@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 
 from stowage.cluster import Aggregate, Host
-from stowage.config import Config
+from stowage.config import Config, Option, readers
 from stowage.inventory.metadata import split
+
+SYSTEM_NAMESPACES = Option("system_namespaces", readers.WORDS, ("kube-system",), "Whose DaemonSets may use any host")
+ALWAYS_CONFINE = Option("limit_tenants_to_placement_aggregate", readers.BOOLEAN, False, "Every dedication confines")
 
 
 def listed_tenants(aggregate: Aggregate) -> frozenset[str]:
@@ -36,7 +39,7 @@ def isolated_from(host: Host, named: str) -> list[Aggregate]:
 
 def confined_to(aggregates: Iterable[Aggregate], namespace: str, config: Config) -> tuple[str, ...]:
     """The aggregates that the namespace may not leave, if there are any."""
-    always = config.limit_tenants_to_placement_aggregate
+    always = config[ALWAYS_CONFINE]
     return tuple(
         each.name
         for each in aggregates

@@ -3,19 +3,12 @@
 from abc import ABC, abstractmethod
 
 from stowage.cluster import Cluster, Floats, Ints
-from stowage.config import Config
+from stowage.config.rules import Rule
 from stowage.filters.base import Request
 
 
-class Weigher(ABC):
+class Weigher(Rule, ABC):
     """The name of the class is the name of the weigher."""
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__
 
     @abstractmethod
     def scores(self, request: Request, cluster: Cluster, rows: Ints) -> Floats | None:

@@ -3,14 +3,15 @@
 import numpy as np
 
 from stowage.cluster import Cluster, Floats, Ints
+from stowage.config import Option, readers
 from stowage.filters.base import Request
 from stowage.weighers.normalised import NormalisedWeigher
 
 
-class BuildFailureWeigher(NormalisedWeigher):
+class BuildFailureWeigher(NormalisedWeigher, position=70):
     """Marks a host down for the pods that its kubelet has rejected since it last started one."""
 
-    option = "build_failure_weight_multiplier"
+    option = Option("build_failure_weight_multiplier", readers.NUMBER, 0.0, "Avoids rejections", nova_default=1e6)
 
     def raw(self, request: Request, cluster: Cluster) -> Ints:
         failures = cluster.failures.by_node()

@@ -6,19 +6,19 @@ from typing import ClassVar
 import numpy as np
 
 from stowage.cluster import Cluster, Floats, Host, Ints
+from stowage.config import Option
+from stowage.config.readers import LARGEST
+from stowage.config.rules import PLUGIN_WEIGHT_MULTIPLIERS
 from stowage.filters.base import Request
 from stowage.inventory.metadata import smallest
 from stowage.weighers.base import Weigher
-
-# Keeps a sum of scores finite, whatever an aggregate's metadata says.
-_LARGEST = 1e15
 
 
 class NormalisedWeigher(Weigher):
     """Scales a raw value to 0..1 over the hosts that passed, and multiplies it."""
 
-    # The multiplier's name, in the configuration and in an aggregate's metadata.
-    option: ClassVar[str] = ""
+    # The multiplier, which an aggregate's metadata may override. A bare name leaves it to plugin_weight_multipliers.
+    option: ClassVar[Option[float] | str] = ""
     # Scale from 0 rather than from the lowest value, so that hosts which differ little score much the same.
     from_zero: ClassVar[bool] = False
 
@@ -41,8 +41,11 @@ class NormalisedWeigher(Weigher):
 
     def _multiplier(self, cluster: Cluster, rows: Ints) -> float | Floats | None:
         """None where it is 0 for every host."""
-        option = self.option
-        configured: float = getattr(self.config, option, self.config.plugin_weight_multipliers.get(self.name, 1.0))
+        if isinstance(self.option, Option):
+            option, configured = self.option.name, self.config[self.option]
+        else:
+            option = self.option
+            configured = vars(self.config).get(option, self.config[PLUGIN_WEIGHT_MULTIPLIERS].get(self.name, 1.0))
         if (
             not cluster.aggregates
             or not cluster.column(("has", option), lambda h: option in h.metadata, np.bool_).any()
@@ -50,6 +53,6 @@ class NormalisedWeigher(Weigher):
             return configured or None
 
         def on(host: Host) -> float:
-            return min(max(smallest(host, option, configured, float), -_LARGEST), _LARGEST)
+            return min(max(smallest(host, option, configured, float), -LARGEST), LARGEST)
 
         return cluster.column(("multiplier", self.name), on, np.float64).take(rows)

@@ -2,6 +2,7 @@
 
 from stowage.api.quantity import MIB
 from stowage.cluster import Cluster, Ints, Usage
+from stowage.config import Option, readers
 from stowage.filters.base import Request
 from stowage.inventory.capacity import CPU, DISK, RAM, by_size_from
 from stowage.weighers.normalised import NormalisedWeigher
@@ -10,10 +11,10 @@ from stowage.weighers.normalised import NormalisedWeigher
 _UNSIZED_POD = 200 * MIB
 
 
-class RAMWeigher(NormalisedWeigher):
+class RAMWeigher(NormalisedWeigher, position=10):
     """Free memory, with no ratio applied."""
 
-    option = "ram_weight_multiplier"
+    option = Option("ram_weight_multiplier", readers.NUMBER, 1.0, "Positive prefers free memory")
     from_zero = True
 
     def raw(self, request: Request, cluster: Cluster) -> Ints:
@@ -21,20 +22,20 @@ class RAMWeigher(NormalisedWeigher):
         return cluster.allocatable(RAM.name) - RAM.used(cluster) - _UNSIZED_POD * unsized
 
 
-class CPUWeigher(NormalisedWeigher):
+class CPUWeigher(NormalisedWeigher, position=20):
     """Free CPU, with the ratio applied."""
 
-    option = "cpu_weight_multiplier"
+    option = Option("cpu_weight_multiplier", readers.NUMBER, 0.0, "Positive prefers free CPU", nova_default=1.0)
     from_zero = True
 
     def raw(self, request: Request, cluster: Cluster) -> Ints:
         return CPU.limit(cluster) - CPU.used(cluster)
 
 
-class DiskWeigher(NormalisedWeigher):
+class DiskWeigher(NormalisedWeigher, position=30):
     """Free ephemeral storage, with no ratio applied."""
 
-    option = "disk_weight_multiplier"
+    option = Option("disk_weight_multiplier", readers.NUMBER, 0.0, "Positive prefers free disk", nova_default=1.0)
     from_zero = True
 
     def raw(self, request: Request, cluster: Cluster) -> Ints:

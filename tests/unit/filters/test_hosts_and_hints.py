@@ -3,18 +3,10 @@ import pytest
 from stowage.api import keys
 from stowage.api.keys import BUILD_NEAR_HOST_IP, CIDR
 from stowage.api.objects import NodeAddress, NodeCondition
-from stowage.config.names import DEFAULT_FILTERS, OPTIONAL_FILTERS, WEIGHERS
-from stowage.filters.registry import FILTERS
-from stowage.weighers import registry
 from tests.builders import aggregate, engine, feasible, flavor, node, place, pod
 from tests.unit.filters.helpers import asking, pending_reason, refusal
 
 NOT_READY = "node.kubernetes.io/not-ready"
-
-
-def test_the_configuration_knows_exactly_the_filters_and_weighers_that_exist():
-    assert set(FILTERS) == {*DEFAULT_FILTERS, *OPTIONAL_FILTERS}
-    assert set(registry.WEIGHERS) == set(WEIGHERS)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,36 @@
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from stowage.config import ConfigError, load_config, parse_config
-from stowage.filters.base import Filter
+from stowage.config import ConfigError, Option, load_config, parse_config, readers
+from stowage.filters.base import Check, Filter
 from stowage.weighers.normalised import NormalisedWeigher
 from tests.builders import engine, node, place, pod
 from tests.unit.filters.helpers import asking, pending_reason
 
 EXAMPLE = Path(__file__).parents[3] / "examples/plugin"
+
+
+LONGEST_NAME = Option("longest_name", readers.count(1), 63, "The most letters in a host's name")
+
+
+class ShortNameFilter(Filter):
+    def checks(self, request, cluster):
+        short = cluster.column("short", lambda host: len(host.name) <= self.config[LONGEST_NAME], np.bool_)
+        yield Check(short, "the name is too long")
+
+
+class LongNameWeigher(NormalisedWeigher):
+    option = Option("name_weight_multiplier", readers.NUMBER, 1.0, "Positive prefers long names")
+
+    def raw(self, request, cluster):
+        return cluster.column("length", lambda host: len(host.name), np.int64)
+
+
+class GreedyFilter(ShortNameFilter):
+    option = Option("max_attempts", readers.count(1), 1, "Taken already")
 
 
 class FussyFilter(Filter):
@@ -65,6 +86,40 @@ def test_an_installed_plug_in_is_off_until_it_is_listed(example):
 def test_a_misspelt_plug_in_gets_its_right_name(example):
     with pytest.raises(ConfigError, match="did you mean MainsPowerFilter"):
         parse_config("enabled_filters: [MainPowerFilter]")
+
+
+@pytest.fixture
+def with_options(install):
+    filters = {name: f"{__name__}:{name}" for name in ("ShortNameFilter", "GreedyFilter")}
+    install({"stowage.filters": filters, "stowage.weighers": {"LongNameWeigher": f"{__name__}:LongNameWeigher"}})
+
+
+@pytest.mark.parametrize(("head", "equals"), [("", ":"), ("[filter_scheduler]\n", "="), ("[stowage]\n", "=")])
+def test_plug_ins_declare_options_beside_their_code(with_options, head, equals):
+    def ranked(text):
+        text += "enabled_filters: ShortNameFilter\nweight_classes: LongNameWeigher"
+        config = parse_config(head + text.replace(":", equals))
+        return engine(node("a"), node("bb"), node("ccc"), **config.changed()).decide(pod()).feasible_names()
+
+    assert ranked("") == ["ccc", "bb", "a"]
+    assert ranked("longest_name: 2\nname_weight_multiplier: -1\n") == ["a", "bb"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "enabled_filters: [ShortNameFilter]\nlongest_name: 0",
+            ":2: longest_name: expected a whole number of 1 or more",
+        ),
+        ("enabled_filters: [ShortNameFilter]\nlongest_nam: 2", "did you mean longest_name"),
+        ("longest_name: 2", "unknown key 'longest_name'"),
+        ("enabled_filters: [GreedyFilter]", "GreedyFilter declares max_attempts, which is already an option"),
+    ],
+)
+def test_a_plug_in_s_options_are_checked_like_any_other(with_options, text, expected):
+    with pytest.raises(ConfigError, match=expected):
+        parse_config(text)
 
 
 def test_a_filter_that_raises_refuses_that_pod_and_no_other(install):

@@ -10,6 +10,7 @@ from stowage.api.quantity import QuantityError, milli, whole
 from stowage.api.requests import MAX_AMOUNT
 from stowage.api.resources import NumaCell
 from stowage.cluster import Cluster, Host, PodInfo
+from stowage.config import Option, readers
 from stowage.inventory import allocations
 from stowage.inventory.capacity import CPU, RAM
 from stowage.inventory.numa.fit import SMALL_PAGE, HostCell, Topology, squeeze
@@ -17,6 +18,8 @@ from stowage.inventory.numa.guest import Guest
 from stowage.inventory.numa.request import NumaRequest
 from stowage.inventory.request import image_properties
 from stowage.inventory.specs.values import Specs
+
+PACK_CELLS = Option("packing_host_numa_cells_allocation_strategy", readers.BOOLEAN, False, "Fill one cell at a time")
 
 
 class Cells(NamedTuple):
@@ -52,7 +55,7 @@ def cells_of(cluster: Cluster, host: Host) -> Cells:
     topology = topology.charged(cell for _, taken in claimed for cell in taken)
     guests = allocations.unclaimed(cluster, host, guest_of, is_current)
     for _, guest in guests:
-        topology = topology.charged(squeeze(guest, topology, pack=config.packing_host_numa_cells_allocation_strategy))
+        topology = topology.charged(squeeze(guest, topology, pack=config[PACK_CELLS]))
     if kubelet:
         topology = replace(topology, cells=tuple(map(_at_least, topology.cells, kubelet)))
     return Cells(topology, (*(pod for pod, _ in claimed), *(pod for pod, _ in guests)))

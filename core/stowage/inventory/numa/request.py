@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from stowage.api.requests import Size
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.cluster.podinfo import flavor_size
-from stowage.config import Config
+from stowage.config import Config, Option, readers
 from stowage.inventory.capacity import counts_limits
 from stowage.inventory.numa.guest import Guest, asked_guest, default_guest
 from stowage.inventory.specs.values import Specs
+
+DEFAULT_CELLS = Option("numa_default_nodes", readers.count(0), 1, "A Flavor's NUMA cells by default", nova_default=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +29,11 @@ class NumaRequest:
             shape = flavor_size(flavor) if flavor else pod.size
             if by_requests := asked_guest(specs, image, shape, pod.size):
                 return cls(sizes, (by_requests, asked_guest(specs, image, shape, pod.limit_size) or by_requests))
-        return cls(sizes, None) if flavor and cluster.config.numa_default_nodes else None
+        return cls(sizes, None) if flavor and cluster.config[DEFAULT_CELLS] else None
 
     def on(self, host: Host, config: Config, cells: int) -> Guest:
         """The guest on a host with that many cells."""
         limits = counts_limits(host, config)
         if self.explicit:
             return self.explicit[limits]
-        return default_guest(self.sizes[limits], min(config.numa_default_nodes, cells))
+        return default_guest(self.sizes[limits], min(config[DEFAULT_CELLS], cells))
