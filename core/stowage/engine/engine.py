@@ -1,7 +1,7 @@
 """One pod in, one decision out."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stowage.api.claim import FORMAT_VERSION, Claim, ClaimedSize, Hold
 from stowage.api.objects import Pod
@@ -39,7 +39,7 @@ class Placement:
     reason: str = ""
     claim: Claim | None = None
     # Set when no host passed.
-    verdict: Verdict | None = None
+    verdict: Verdict | None = field(default=None, compare=False)
 
 
 class Engine:
