@@ -50,7 +50,7 @@ def is_known(document: Document) -> bool:
 
 
 def misnamed(document: Document) -> Problem | None:
-    """For a document that is not known: why no API server would know it either. None for someone else's kind."""
+    """The fault in an unknown document's kind or apiVersion. None if the kind belongs to another project."""
     for field, value in (("kind", document.kind), ("apiVersion", document.api_version)):
         if not value:
             typo = nearest(field, document.body)

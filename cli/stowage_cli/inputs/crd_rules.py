@@ -6,18 +6,13 @@ has an entry here, and one that the real API server gives the same verdicts.
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from stowage.api import keys, quantity
 from stowage.api.selectors import is_label_key
 from stowage_cli.inputs.problems import Field, Problem
 
 Offenders = Callable[[Field], list[Field]]
-
-
-class Rule(NamedTuple):
-    offenders: Offenders
-    fix: str
 
 
 def _keys(is_bad: Callable[[str], object]) -> Offenders:
@@ -40,59 +35,68 @@ def _contradicts_zone(spec: Field) -> bool:
 
 
 _RATIOS = ["cpu_allocation_ratio", "ram_allocation_ratio", "disk_allocation_ratio"]
-RULES = {
-    "the name becomes part of a node label, so it may have at most 63 characters": Rule(
-        _when(lambda root: len(root.at("metadata", "name").text) > 63, "metadata", "name"), "Shorten it."
+# For each rule's message: the fields that break it, and the fix.
+RULES: dict[str, tuple[Offenders, str]] = {
+    "the name becomes part of a node label, so it may have at most 63 characters": (
+        _when(lambda root: len(root.at("metadata", "name").text) > 63, "metadata", "name"),
+        "Shorten it.",
     ),
-    "maxPerDomain applies only to the anti-affinity policy": Rule(
+    "maxPerDomain applies only to the anti-affinity policy": (
         _when(lambda spec: spec.at("maxPerDomain").given and spec.at("policy").text != "anti-affinity", "maxPerDomain"),
         "Remove maxPerDomain, or set policy: anti-affinity.",
     ),
-    "an empty selector would match everything; give matchLabels or matchExpressions": Rule(
+    "an empty selector would match everything; give matchLabels or matchExpressions": (
         _when(lambda selector: not selector.at("matchLabels").strings and selector.at("matchExpressions").blank),
         "Name at least one label, or remove the selector.",
     ),
-    "every key must be a valid label key": Rule(
-        _keys(lambda key: not is_label_key(key)), "Write it like rack or example.com/rack."
+    "every key must be a valid label key": (
+        _keys(lambda key: not is_label_key(key)),
+        "Write it like rack or example.com/rack.",
     ),
-    "In and NotIn need values; Exists and DoesNotExist take none": Rule(
+    "In and NotIn need values; Exists and DoesNotExist take none": (
         _when(lambda term: (term.at("operator").text in ("In", "NotIn")) == term.at("values").blank, "values"),
         "Change the operator or the values.",
     ),
-    "metadata.availability_zone contradicts availabilityZone": Rule(
-        _when(_contradicts_zone, "metadata", "availability_zone"), "Keep only availabilityZone."
+    "metadata.availability_zone contradicts availabilityZone": (
+        _when(_contradicts_zone, "metadata", "availability_zone"),
+        "Keep only availabilityZone.",
     ),
-    "a key has 1 to 255 characters": Rule(_keys(lambda key: not 1 <= len(key) <= 255), "Rename the key."),
-    'an allocation ratio is a number above 0, such as "4.0"': Rule(
-        _values(_RATIOS, r"(?=.*[1-9])[0-9]*[.]?[0-9]*"), 'Write 4:1 as "4.0", with a point for decimals.'
+    "a key has 1 to 255 characters": (_keys(lambda key: not 1 <= len(key) <= 255), "Rename the key."),
+    'an allocation ratio is a number above 0, such as "4.0"': (
+        _values(_RATIOS, r"(?=.*[1-9])[0-9]*[.]?[0-9]*"),
+        'Write 4:1 as "4.0", with a point for decimals.',
     ),
-    "max_instances_per_host is a whole number": Rule(
-        _values(["max_instances_per_host"], "[0-9]{1,9}"), 'Write it like "50".'
+    "max_instances_per_host is a whole number": (
+        _values(["max_instances_per_host"], "[0-9]{1,9}"),
+        'Write it like "50".',
     ),
-    "size_from is requests or limits": Rule(_values(["size_from"], "requests|limits"), "Use one of the two."),
-    "availability_zone must be a valid label value": Rule(
+    "size_from is requests or limits": (_values(["size_from"], "requests|limits"), "Use one of the two."),
+    "availability_zone must be a valid label value": (
         _values(["availability_zone"], "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"),
         "Use at most 63 letters, digits, '-', '_' and '.'.",
     ),
-    "the prefixes of Stowage's own labels are reserved": Rule(
-        _keys(lambda key: key.startswith(keys.PREFIX) or keys.is_operator_label(key)), "Use a prefix of your own."
+    "the prefixes of Stowage's own labels are reserved": (
+        _keys(lambda key: key.startswith(keys.PREFIX) or keys.is_operator_label(key)),
+        "Use a prefix of your own.",
     ),
-    "dedicatedCpus are among the cell's cpus, so they cannot be more": Rule(
+    "dedicatedCpus are among the cell's cpus, so they cannot be more": (
         _when(lambda cell: (cell.at("dedicatedCpus").number or 0) > cell.at("cpus").value, "dedicatedCpus"),
         "Lower dedicatedCpus, or count them in cpus.",
     ),
-    "a page size is written like 2Mi or 1Gi": Rule(
-        _keys(lambda key: not re.fullmatch("[1-9][0-9]*[KMG]i", key)), "Rename the key."
+    "a page size is written like 2Mi or 1Gi": (
+        _keys(lambda key: not re.fullmatch("[1-9][0-9]*[KMG]i", key)),
+        "Rename the key.",
     ),
-    "ram is a quantity of at least 1M, such as 4Gi; a bare number means bytes": Rule(
-        _when(lambda ram: quantity.parse(ram.value) < 10**6), "Add the unit, as in 4096Mi."
+    "ram is a quantity of at least 1M, such as 4Gi; a bare number means bytes": (
+        _when(lambda ram: quantity.parse(ram.value) < 10**6),
+        "Add the unit, as in 4096Mi.",
     ),
 }
 
 
 def broken_rules(field: Field, schema: dict[str, Any]) -> Iterator[Problem]:
-    """For a value that has passed its schema. Rules about updates have no entry: a file has no older self."""
+    """The rules that a well-formed value breaks. Rules about updates have no entry, since a file is no update."""
     for validation in schema.get("x-kubernetes-validations", ()):
-        if rule := RULES.get(validation["message"]):
-            for offender in rule.offenders(field):
-                yield offender.error("broken-rule", validation["message"], rule.fix)
+        if (message := validation["message"]) in RULES:
+            offenders, fix = RULES[message]
+            yield from (offender.error("broken-rule", message, fix) for offender in offenders(field))

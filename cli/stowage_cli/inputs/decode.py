@@ -1,4 +1,4 @@
-"""A document to a typed object, or the reasons why not."""
+"""Turns a document into a typed object."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def is_decoded(kind: str) -> bool:
 
 
 def decode(document: Document) -> tuple[Object | None, list[Problem]]:
-    """With an object, the problems are those that do not change what it asks for, or that it can do without."""
+    """The typed object with its warnings, or None with its errors."""
     ours = document.api_version == keys.API_VERSION
     stored = document.stored
     # The objects of a dump have passed the API server, and there are many: check them only if they fail to decode.

@@ -116,7 +116,7 @@ def _container(container: Container, host_network: bool) -> Container:
 
 
 def _pod_resources(spec: PodSpec) -> Resources | None:
-    """With pod-level limits, a missing pod-level request is the containers' total, or failing that the limit."""
+    """The pod-level resources. Beside limits, a missing request is the containers' total, or else the limit."""
     if spec.resources is None or not spec.resources.limits:
         return spec.resources
     totals = effective_requests(Pod(spec=PodSpec(containers=spec.containers, init_containers=spec.init_containers)))

@@ -35,7 +35,7 @@ class InputError(StowageError):
 
 
 def format_path(path: FieldPath) -> str:
-    """As the API server writes it: spec.containers[0].resources.limits[nvidia.com/gpu]."""
+    """A path as the API server writes it: spec.containers[0].resources.limits[nvidia.com/gpu]."""
     parts = (f".{part}" if isinstance(part, str) and _PLAIN_KEY.fullmatch(part) else f"[{part}]" for part in path)
     return "".join(parts).removeprefix(".")
 

@@ -1,4 +1,4 @@
-"""What the reader refuses. A dump of 5,000 nodes and 150,000 pods is well inside every limit."""
+"""The limits on input, and their errors. A dump of 5,000 nodes and 150,000 pods is well inside every limit."""
 
 from typing import Any
 

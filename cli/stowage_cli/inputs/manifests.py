@@ -41,14 +41,11 @@ class Manifests:
     # Warnings, safe to print.
     notes: list[str] = field(default_factory=list)
     configs: list[ConfigText] = field(default_factory=list)
+    # Where each object, or the workload that it came from, is written.
     locations: dict[Key, Location] = field(default_factory=dict)
 
-    def location(self, obj: Object) -> Location | None:
-        """Where the object, or the workload that it came from, is written."""
-        return self.locations.get(_key(obj))
-
     def config(self, config_file: Path | None = None) -> Config | None:
-        """`config_file`, else a configuration file among the input, else a dump's installed configuration."""
+        """The configuration to use: `config_file`, else a file among the input, else a dump's ConfigMap."""
         if config_file is not None:
             return load_config(config_file)
         found = [each for each in self.configs if each.location.line is None]
@@ -62,7 +59,7 @@ class Manifests:
 
 
 def foreign_config_note(namespace: str) -> str:
-    """Anyone can put Stowage's labels on a ConfigMap of their own."""
+    """The warning for a ConfigMap outside Stowage's usual namespace, where anyone may have written it."""
     return printable(
         f"the configuration is from namespace {namespace}. If Stowage is not installed there, use --config."
     )

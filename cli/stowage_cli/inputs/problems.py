@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
+from stowage.api.quantity import QuantityError, milli
 from stowage_cli.inputs.document import Document, FieldPath, dig
 
 Severity = Literal["error", "warning", "note"]
@@ -53,6 +54,13 @@ class Field(NamedTuple):
     @property
     def number(self) -> int | None:
         return self.value if type(self.value) is int else None
+
+    @property
+    def millis(self) -> int | None:
+        try:
+            return milli(self.value) if isinstance(self.value, str | int | float) else None
+        except QuantityError:
+            return None
 
     @property
     def strings(self) -> dict[str, str]:

@@ -49,7 +49,7 @@ def read_documents(source: Source) -> Iterator[Document]:
 
 
 def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
-    """A file named outright must hold objects or a configuration. A folder may hold anything besides."""
+    """A file's objects or configuration. Only a file that was found in a folder may hold neither."""
     with source.open() as stream:
         head = stream.read(_CONFIG_BYTES)
         text = to_text(head)
@@ -84,7 +84,7 @@ def read_config(path: Path) -> ConfigText:
 
 @contextmanager
 def no_garbage_collection() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles, and the collector's passes would double its time."""
+    """Pause the garbage collector. Reading makes millions of objects and no cycles, so it would double the time."""
     enabled = gc.isenabled()
     gc.disable()
     try:

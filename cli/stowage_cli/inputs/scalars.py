@@ -35,7 +35,7 @@ def resolve(text: str) -> Any:
 
 
 def key_text(key: Any) -> str:
-    """JSON has only text keys, so kubectl turns `1` into "1" and `on` into "true"."""
+    """A key as kubectl sends it in JSON: `1` becomes "1" and `on` becomes "true"."""
     if isinstance(key, bool):
         return "true" if key else "false"
     return "null" if key is None else str(key)

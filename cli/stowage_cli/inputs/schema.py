@@ -1,12 +1,13 @@
-"""Checks an object against the part of OpenAPI that Kubernetes uses, and words each fault with its fix."""
+"""Checks an object against the part of OpenAPI that Kubernetes uses, and words each fault with its fix.
+
+jsonschema takes ten times as long, which `validate` would pay on every object of a dump.
+"""
 
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-from stowage.api.quantity import QuantityError, milli
 from stowage_cli.inputs.crd_rules import broken_rules
 from stowage_cli.inputs.document import Document, FieldPath, format_path
 from stowage_cli.inputs.problems import Field, Problem, nearest, show
@@ -87,11 +88,8 @@ class _Checker:
         elif expected == "array":
             for index, item in enumerate(value):
                 self.check(item, schema["items"], (*path, index))
-        elif expected == "quantity":
-            try:
-                milli(value)
-            except QuantityError:
-                self.problems.append(Problem(path, "invalid-quantity", f"{show(value)} is no quantity", QUANTITY_FIX))
+        elif expected == "quantity" and Field(value).millis is None:
+            self.problems.append(Problem(path, "invalid-quantity", f"{show(value)} is no quantity", QUANTITY_FIX))
         # Most schemas hold nothing but a type and its members.
         if len(schema) > 2 or (len(schema) == 2 and expected not in ("object", "array")):
             self.problems.extend(_out_of_bounds(Field(value, path), schema))
@@ -187,8 +185,9 @@ def _out_of_bounds(field: Field, schema: Schema) -> Iterator[Problem]:
         yield field.error("invalid-value", "it is empty", "Give it a value, or leave the field out.")
     elif len(value) > high:
         yield field.error("invalid-value", f"it has {len(value)} {unit}", f"Use at most {high}.")
-    elif isinstance(value, str) and "pattern" in schema and not (pattern := _pattern(schema["pattern"])).search(value):
-        fix = next((fix for sample, fix in _PATTERN_FIXES if pattern.search(sample)), f"Match {schema['pattern']}.")
+    # Python's $ would let a trailing line feed through.
+    elif (pattern := schema.get("pattern")) and isinstance(value, str) and not re.search(rf"{pattern}(?!\n)", value):
+        fix = next((fix for sample, fix in _PATTERN_FIXES if re.search(pattern, sample)), f"Match {pattern}.")
         yield field.error("invalid-value", f"{show(value)} is not valid here", fix)
     if schema.get("x-kubernetes-list-type") in ("set", "map"):
         keys = schema.get("x-kubernetes-list-map-keys")
@@ -198,9 +197,3 @@ def _out_of_bounds(field: Field, schema: Schema) -> Iterator[Problem]:
             if repr(identity) in seen:
                 yield item.error("duplicate-value", f"{show(identity)} is listed twice", "Remove one of them.")
             seen.add(repr(identity))
-
-
-@cache
-def _pattern(source: str) -> re.Pattern[str]:
-    # Python's $ would let a trailing line feed through.
-    return re.compile(re.sub(r"\$$", r"\\Z", source))

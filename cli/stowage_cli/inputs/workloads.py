@@ -34,7 +34,7 @@ CONTROLLER_LABELS = {
 
 
 def uid_for(kind: str, namespace: str, name: str) -> str:
-    """The same in every run, so that output can be compared."""
+    """A uid that is the same in every run, so that output can be compared."""
     return str(uuid.uuid5(_UIDS, f"{kind}/{namespace}/{name}"))
 
 
@@ -75,7 +75,7 @@ class Controllers:
         return spec.parallelism if spec.completions is None else max(0, min(spec.parallelism, spec.completions - done))
 
     def create(self, workload: Workload) -> Iterator[RawPod]:
-        """Pods that share one spec object have the same labels too, so they need admitting only once."""
+        """The workload's missing pods. Those that share a spec object share their labels, and are admitted once."""
         running = self.running(workload)
         newest = max(running, key=lambda pod: pod.metadata.created, default=None)
         owner, labels = _lineage(workload, newest)

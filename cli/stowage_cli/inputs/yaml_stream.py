@@ -1,6 +1,6 @@
 """YAML to documents, built from libyaml's events.
 
-PyYAML's loaders hold a whole List several times over, recurse without limit and resolve values unlike kubectl.
+PyYAML's loaders are slower, hold a whole List several times over and resolve values unlike kubectl.
 This builder hands out each item of a List as it ends, so memory stays flat however long the dump.
 """
 

@@ -35,8 +35,8 @@ def pod_terms(spec: Field) -> Iterator[Field]:
         yield from (weighted.at("podAffinityTerm") for weighted in spec.at("affinity", side, PREFERRED).each())
 
 
-def check_affinity(spec: Field, merged_labels: Collection[str]) -> Problems:
-    """`merged_labels` are those of the pod's labels that the API server has yet to merge for matchLabelKeys."""
+def check_affinity(spec: Field, unmerged: Collection[str]) -> Problems:
+    """Check node and pod affinity. `unmerged` are the labels that matchLabelKeys has yet to add to selectors."""
     required = spec.at("affinity", "nodeAffinity", REQUIRED)
     if required.given and (terms := required.at("nodeSelectorTerms")).blank:
         yield terms.error("missing-field", "at least one term is required", "Add a term, or remove the rule.")
@@ -46,10 +46,10 @@ def check_affinity(spec: Field, merged_labels: Collection[str]) -> Problems:
     for term in node_terms(spec):
         yield from _node_term(term)
     for term in pod_terms(spec):
-        yield from _pod_term(term, merged_labels)
+        yield from _pod_term(term, unmerged)
 
 
-def check_spread(spec: Field, merged_labels: Collection[str]) -> Problems:
+def check_spread(spec: Field, unmerged: Collection[str]) -> Problems:
     constraints = list(spec.at("topologySpreadConstraints").each())
     for constraint in constraints:
         yield from check_range(constraint.at("maxSkew"), 1, required=True)
@@ -62,7 +62,7 @@ def check_spread(spec: Field, merged_labels: Collection[str]) -> Problems:
             yield from policy.one_of(("Honor", "Ignore")) if policy.given else ()
         if constraint.at("topologyKey").blank:
             yield constraint.at("topologyKey").missing(_TOPOLOGY_FIX)
-        yield from _selection(constraint, merged_labels)
+        yield from _selection(constraint, unmerged)
     pairs = [(each, (each.at("topologyKey").text, each.at("whenUnsatisfiable").text)) for each in constraints]
     yield from check_unique(pairs, "topologyKey and whenUnsatisfiable")
 
@@ -105,13 +105,13 @@ def _node_term(term: Field) -> Problems:
             yield from check_name(value)
 
 
-def _pod_term(term: Field, merged_labels: Collection[str]) -> Problems:
+def _pod_term(term: Field, unmerged: Collection[str]) -> Problems:
     if not term.given:
         yield term.missing("Put labelSelector and topologyKey under podAffinityTerm, beside weight.")
         return
     key, namespaces = term.at("topologyKey"), term.at("namespaces")
     yield from [key.missing(_TOPOLOGY_FIX)] if key.blank else check_key(key)
-    yield from _selection(term, merged_labels)
+    yield from _selection(term, unmerged)
     yield from check_selector(term.at("namespaceSelector"))
     for namespace in namespaces.each():
         yield from check_dns_label(namespace)
@@ -125,7 +125,7 @@ def _pod_term(term: Field, merged_labels: Collection[str]) -> Problems:
             yield each.error("invalid-value", f"{show(each.value)} is in matchLabelKeys too", "Keep one of the two.")
 
 
-def _selection(term: Field, merged_labels: Collection[str]) -> Problems:
+def _selection(term: Field, unmerged: Collection[str]) -> Problems:
     selector = term.at("labelSelector")
     yield from check_selector(selector)
     if not selector.given:
@@ -138,5 +138,5 @@ def _selection(term: Field, merged_labels: Collection[str]) -> Problems:
     selected.update(expression.at("key").text for expression in selector.at("matchExpressions").each())
     for key in term.at("matchLabelKeys").each():
         yield from check_key(key)
-        if key.text in selected and key.text in merged_labels:
+        if key.text in selected and key.text in unmerged:
             yield key.error("invalid-value", f"{show(key.value)} is in labelSelector too", "Keep one of the two.")

@@ -1,8 +1,5 @@
 """What the API server refuses in the parts of a container that decide where it fits."""
 
-from contextlib import suppress
-
-from stowage.api.quantity import QuantityError, milli
 from stowage.api.selectors import is_label_key
 from stowage_cli.inputs.problems import Field, nearest, show
 from stowage_cli.validate.syntax import Problems, check_dns_label, check_range, check_unique
@@ -35,7 +32,7 @@ def check_containers(spec: Field) -> Problems:
 
 def check_amounts(amounts: Field) -> Problems:
     for name, amount in amounts.entries():
-        millis = _millis(amount) or 0
+        millis = amount.millis or 0
         if millis < 0:
             yield amount.error("invalid-value", f"{show(amount.value)} is negative", "Use zero or more.")
         elif millis % 1000 and (_is_extended(name) or name == "pods"):
@@ -61,7 +58,7 @@ def _resources(resources: Field) -> Problems:
         elif name.startswith("hugepages-") and not any(other in ("cpu", "memory") for other, _ in entries):
             yield amount.error("invalid-value", "huge pages need cpu or memory beside them", "Request one of those.")
     for name, request in requests.entries():
-        asked, limit = _millis(request), _millis(limits.at(name))
+        asked, limit = request.millis, limits.at(name).millis
         if asked is None:
             continue
         if (_is_extended(name) or name.startswith("hugepages-")) and asked != limit:
@@ -82,10 +79,3 @@ def _port(port: Field, host_network: bool) -> Problems:
 
 def _is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
-
-
-def _millis(amount: Field) -> int | None:
-    with suppress(QuantityError):
-        if isinstance(amount.value, str | int | float):
-            return milli(amount.value)
-    return None

@@ -48,7 +48,7 @@ class SpecChecker:
             yield problem._replace(path=("spec", "properties", key))
 
     def check_pod(self, pod: Pod, annotations: Field) -> Problems:
-        """What a Flavor gets wrong by itself is reported on the Flavor, and not again on each pod."""
+        """Check a pod's extra specs and image properties, leaving out faults that are reported on its Flavor."""
         asked = {key: value for key, value in pod.metadata.annotations.items() if key != keys.AGGREGATE}
         flavor = self._cluster.flavors.get(asked.get(keys.FLAVOR, "").strip())
         size_unknown = flavor is None and asked.pop(keys.FLAVOR, None) is not None
@@ -78,7 +78,7 @@ class SpecChecker:
         return Request.of(Pod(ObjectMeta(annotations=annotations)), self._cluster)
 
     def _problems(self, request: Request, own: Mapping[str, str]) -> Iterator[tuple[str, Problem]]:
-        """(key, problem). `own` are the extra specs written at the place being checked."""
+        """Each faulty key with its problem. `own` are the extra specs written at the place being checked."""
         for key, text in own.items():
             if problem := _operator_problem(key, text) or self._unread(key):
                 yield key, problem

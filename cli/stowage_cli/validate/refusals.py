@@ -114,7 +114,7 @@ def _workload(spec: Field, kind: str) -> Problems:
 
 
 def selects(selector: Field, labels: dict[str, str]) -> bool | None:
-    """None if the selector is malformed, which is reported where it stands."""
+    """Whether the selector matches the labels. None if it is malformed, which has its own finding."""
     try:
         return compile_selector(convert(selector.value, LabelSelector)).matches(labels)
     except (msgspec.ValidationError, SelectorError):

@@ -1,4 +1,4 @@
-"""The rolling update that never ends: each new pod waits for an old one's place, and no old one may leave first."""
+"""Finds rolling updates that deadlock: a new pod waits for an old one's place, and no old one may leave first."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -24,7 +24,7 @@ class _Rule(NamedTuple):
 
 
 def check_rollout(spec: Field, pod: Pod, groups: list[Group], cluster: Cluster) -> Problems:
-    """`spec` is a Deployment's, and `pod` one of its pods."""
+    """Check a Deployment's `spec`, given one of its pods."""
     replicas = spec.at("replicas").number
     replicas = 1 if replicas is None else replicas
     if not 0 < replicas < 2**31 or spec.at("strategy", "type").text == "Recreate" or _may_lose_a_pod(spec, replicas):
@@ -52,7 +52,7 @@ def check_rollout(spec: Field, pod: Pod, groups: list[Group], cluster: Cluster) 
 
 
 def _may_lose_a_pod(spec: Field, replicas: int) -> bool:
-    """As the Deployment controller reckons: surge rounds up, unavailability down, and both at 0 allow one."""
+    """Whether an old pod may leave first. Surge rounds up, unavailability down, and both at 0 allow one."""
 
     def hundredths(name: str) -> int:
         amount = spec.at("strategy", "rollingUpdate", name)
@@ -80,7 +80,7 @@ def _rules_between_revisions(spec: Field, pod: Pod, groups: list[Group]) -> Iter
 
 
 def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> Iterator[str]:
-    """Those that are open to the pod, each once."""
+    """The rule's topology domains that are open to the pod, each once."""
     zone, aggregate = (
         pod.metadata.annotations.get(key, "").strip() for key in (keys.AVAILABILITY_ZONE, keys.AGGREGATE)
     )

@@ -71,7 +71,7 @@ def test_pods_and_workloads_keep_the_order_of_the_files(loaded) -> None:
     )
 
     assert names(manifests) == ["db-0", "db-1", "lone", "batch-0", "batch-1"]
-    assert [manifests.location(each).line for each in manifests.pending] == [2, 2, 4, 8, 8]
+    assert [manifests.locations["Pod", "default", name].line for name in names(manifests)] == [2, 2, 4, 8, 8]
     assert len({each.metadata.uid for each in manifests.objects}) == len(manifests.objects)
 
 

@@ -84,6 +84,13 @@ def test_lines_stay_right_across_the_pieces_of_a_long_file(dump, tmp_path: Path)
     assert all(each.name in lines[each.locate(("metadata", "name")).line - 1] for each in documents)
 
 
+def test_json_reads_the_same_wherever_a_piece_ends(monkeypatch: pytest.MonkeyPatch) -> None:
+    objects = [{"kind": "Probe", "count": 12345678, "share": 1.5e-7, "on": True, "text": "é🚢"}, *OBJECTS]
+    for size in range(1, 12):
+        monkeypatch.setattr("stowage_cli.inputs.text.PIECE", size)
+        assert bodies(json.dumps(objects, indent=1)) == bodies("\r\n".join(map(json.dumps, objects))) == objects
+
+
 def test_a_list_is_handed_out_before_it_has_been_read_to_the_end() -> None:
     for start, item in (('{"items": [', json.dumps(node("a")) + ","), ("items:\n", f"- {json.dumps(node('a'))}\n")):
         stream = io.BytesIO((start + item * 50_000).encode())
