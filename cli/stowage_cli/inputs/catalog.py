@@ -58,13 +58,13 @@ def misnamed(document: Document) -> Problem | None:
             fix = f"Add {field}: {known.api_version}." if known else f"Add {field}."
             fix = f"Write {field} in place of {typo}." if typo and typo != field else fix
             return Problem((), "missing-field", f"{field} is required", fix)
-    name = _BY_LOWER_CASE.get(document.kind.lower())
-    if document.api_version.lower().startswith("stowage") or document.group == keys.GROUP:
+    name = _BY_LOWER_CASE.get(document.kind.strip().lower())
+    if document.api_version.strip().lower().startswith("stowage"):
         name = name or nearest(document.kind, (kind.name for kind in kinds.RULES))
         if name is None:
             fix = f"Use one of {', '.join(kind.name for kind in kinds.RULES)}."
             return Problem(("kind",), "unknown-kind", f"Stowage has no kind {show(document.kind)}", fix)
-    elif document.group not in _BUILT_IN_GROUPS:
+    elif document.group.strip() not in _BUILT_IN_GROUPS:
         return None
     # A slip of a letter or two. PersistentVolume is no misspelling of PersistentVolumeClaim.
     alike = [kind for kind in KINDS if abs(len(kind) - len(document.kind)) <= 2]

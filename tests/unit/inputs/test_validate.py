@@ -108,6 +108,8 @@ FAULTS = [
     ([ours("Flavour", "a")], "error unknown-kind", "Write Flavor."),
     ([SMALL | {"apiVersion": "stowage.dev/v1"}], "error unknown-kind", "Write apiVersion: stowage.dev/v1alpha1."),
     ([node("a") | {"kind": "\uff2e\uff4f\uff44\uff45"}], "error unknown-kind", "Write Node."),
+    ([node("a") | {"kind": " Node "}], "error unknown-kind", "Write Node."),
+    ([workload("Job") | {"apiVersion": " batch/v1"}], "error unknown-kind", "Write apiVersion: batch/v1."),
     ([SMALL, SMALL], "warning duplicate-object", "Rename one"),
     ([group(topologyKey="rak"), node("a", rack="1")], "warning matches-nothing", "Write rack."),
     (
