@@ -63,6 +63,22 @@ def decisions(engine: Engine, workload: str, prefix: str, count: int) -> list[fl
     return seconds
 
 
+def moves(engine: Engine, count: int) -> list[float]:
+    """Seconds to take a resident off its node, check it on another, put it there and roll back."""
+    cluster, seconds = engine.cluster, []
+    nodes = len(cluster.nodes)
+    for number, resident in enumerate(objects.residents(nodes, 0, count)):
+        document = objects.resident_pod(resident)
+        document["metadata"]["uid"] = resident.uid
+        pod, target = msgspec.convert(document, Pod), objects.node((number + nodes // 2) % nodes)["metadata"]["name"]
+        started = time.perf_counter()
+        with cluster.snapshot(without=[resident.uid]):
+            moved = engine.reserve(pod, target).node
+        seconds.append(time.perf_counter() - started)
+        require(moved and cluster.pods.by_uid[resident.uid].node == pod.spec.node_name, "a move failed or stayed")
+    return seconds
+
+
 @contextmanager
 def _nova(python: Path, nodes: int, pods: int) -> Iterator[Callable[[], list[float]]]:
     command = [str(python), "-m", "bench.nova_side", str(nodes), str(pods // nodes)]
@@ -91,6 +107,7 @@ def measure(run: Run) -> Samples:
         for number in range(scale.rounds):
             if nova:
                 samples.add_latencies("nova/group", nova())
+            samples.add_latencies("most pods/move", moves(engines["most pods"], scale.calls))
             for workload in objects.WORKLOADS:
                 for name, engine in engines.items():
                     seconds = decisions(engine, workload, f"{workload}-{number}", scale.calls)

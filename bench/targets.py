@@ -49,6 +49,8 @@ def _throughput() -> Iterator[Target]:
 
 def _decisions() -> Iterator[Target]:
     yield Target("decision: Nova / Stowage", "engine/nova/group/median ms", "engine/standard/group/median ms", 300)
+    move, decision = "engine/most pods/move/median ms", "engine/most pods/plain/median ms"
+    yield Target("a move and its rollback / a decision", move, decision, at_most=3)
     yield Target("HTTP: pod events a second meanwhile", "latency/pod events/s", "", at_least=0.98 * EVENTS_PER_SECOND)
     for workload in WORKLOADS:
         idle = f"latency/idle/{workload}/median ms"

@@ -17,7 +17,7 @@ from stowage.api.objects import Pod
 from stowage.cluster import Mask
 from stowage.cluster.events import Event, PendingPodChanged
 from stowage.engine import Engine, Verdict
-from stowage.filters import builtin
+from stowage.filters.base import ClearedBy
 from stowage_extender.annotator import PodAnnotator, PodRef
 
 _DEBOUNCE_SECONDS = 0.05
@@ -79,9 +79,7 @@ class Waker:
             offered=np.packbits(offered),
             passed_over=np.packbits(whole.feasible & ~offered),
             error=_error(whole),
-            model_too_strict=any(
-                (offered & ~step.passes).any() for step in whole.steps if step.filter in builtin.NAMES
-            ),
+            model_too_strict=any((offered & ~step.passes).any() for step in whole.steps if step.rule.native),
             timed=self._timed(whole),
         )
         if offered_count >= _SMALLEST_SAMPLE and entry.passed_over.any():
@@ -159,7 +157,7 @@ class Waker:
         self._annotator.add(PodRef.of(entry.pod), delay)
 
     def _timed(self, verdict: Verdict) -> bool:
-        return bool(self._cluster.pods.holders) or any(step.filter == "RetryFilter" for step in verdict.steps)
+        return bool(self._cluster.pods.holders) or verdict.may_be_cleared_by(ClearedBy.TIME)
 
     def _unpacked(self, bits: Bits) -> Mask:
         return np.unpackbits(bits, count=self._cluster.hosts.size).astype(np.bool_)

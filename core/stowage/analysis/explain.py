@@ -1,18 +1,15 @@
 """The engine's decision about one pod, taken apart node by node."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from stowage.api.objects import Pod
-from stowage.api.requests import CPU, DISK, MEMORY
 from stowage.cluster import Host
 from stowage.engine import Decision, Engine, Step, Verdict
 from stowage.filters.base import Detail
 
-CAPACITY_FILTERS = {"AggregateCoreFilter": CPU, "AggregateRamFilter": MEMORY, "AggregateDiskFilter": DISK}
 # Each obstacle is a change to make, however small its gap.
 _COST_OF_AN_OBSTACLE = 0.25
 
@@ -21,15 +18,8 @@ class Failure(NamedTuple):
     filter: str
     reason: str
     detail: Detail
-
-    @property
-    def topic(self) -> str:
-        """Equal for checks that say the same thing, as Stowage's and kube-scheduler's of free memory do."""
-        if self.filter == "NodeResourcesFit":
-            return self.reason.removeprefix("insufficient ")
-        if self.filter in ("ComputeFilter", "NodeUnschedulable") and "cordoned" in self.reason:
-            return "cordon"
-        return CAPACITY_FILTERS.get(self.filter, f"{self.filter}: {self.reason}")
+    # Equal for checks that say the same thing, as Stowage's and kube-scheduler's of free memory do.
+    topic: str
 
 
 @dataclass(slots=True)
@@ -59,6 +49,7 @@ class Stage(NamedTuple):
     filter: str
     refused: int
     left: int
+    native: bool
 
 
 class Refusals(NamedTuple):
@@ -67,12 +58,6 @@ class Refusals(NamedTuple):
     filter: str
     reason: str
     nodes: list[NodeResult]
-
-    @property
-    def blockers(self) -> list[str]:
-        """Those in the way on the most nodes come first."""
-        tally = Counter(blocker for node in self.nodes for blocker in node.failures[0].detail.blockers)
-        return sorted(tally, key=lambda blocker: (blocker.startswith("pod "), -tally[blocker]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +83,7 @@ def analyse(engine: Engine, pod: Pod) -> Analysis:
     with engine.cluster.snapshot(without=[pod.metadata.uid]):
         decision = engine.decide(pod)
         hosts = sorted(engine.cluster.hosts, key=lambda host: host.name)
-        results = {host.row: NodeResult(host, failures(decision.verdict, host)) for host in hosts}
+        results = {host.row: NodeResult(host, _failures(decision.verdict, host)) for host in hosts}
     _add_ranks(decision, results)
     refused = sorted((each for each in results.values() if each.failures), key=lambda each: each.distance)
     by_rule: dict[tuple[str, str], list[NodeResult]] = {}
@@ -116,18 +101,8 @@ def analyse(engine: Engine, pod: Pod) -> Analysis:
     )
 
 
-def failures(verdict: Verdict, host: Host) -> list[Failure]:
-    return [
-        Failure(step.filter, step.reason, _detail(step, host)) for step in verdict.steps if not step.passes[host.row]
-    ]
-
-
-def _detail(step: Step, host: Host) -> Detail:
-    try:
-        return step.explain(host)
-    # A plug-in's detail may be faulty, and its verdict still stands.
-    except Exception as error:
-        return Detail(f"{step.reason} (its detail failed with {type(error).__name__})")
+def _failures(verdict: Verdict, host: Host) -> list[Failure]:
+    return [Failure(step.filter, step.reason, step.explain(host), step.topic) for step in verdict.failing(host.row)]
 
 
 def _add_ranks(decision: Decision, results: dict[int, NodeResult]) -> None:
@@ -147,5 +122,5 @@ def _funnel(verdict: Verdict) -> list[Stage]:
         left &= step.passes
         if stages and stages[-1].filter == step.filter:
             refused += stages.pop().refused
-        stages.append(Stage(step.filter, refused, int(np.count_nonzero(left))))
+        stages.append(Stage(step.filter, refused, int(np.count_nonzero(left)), step.rule.native))
     return stages

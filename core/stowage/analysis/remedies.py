@@ -4,15 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from stowage.analysis.changes import Case, Change, new_nodes, proposals
-from stowage.analysis.explain import Analysis, failures
+from stowage.analysis.explain import Analysis
+from stowage.analysis.new_node import new_nodes
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster
-from stowage.engine import Engine, Verdict
+from stowage.engine import Engine, Step, Verdict
+from stowage.engine.own_rules import InitialSize
+from stowage.engine.victims import find_victims
+from stowage.filters.base import Request
+from stowage.filters.remedy import EVICT, Change, FailedCheck
+from stowage.text import few
 
 _MOST_REMEDIES = 3
 _MOST_HOSTS = 8
 _MOST_CHANGES = 4
+_MOST_EVICTED = 5
 # Decisions for each host. One that looks ahead for a whole group counts as several.
 _BUDGET = 40
 _LOOKAHEAD_COST = 8
@@ -68,7 +74,7 @@ class _Search:
 
     def _judge(self, pod: Pod) -> Verdict:
         verdict = self._engine.check(pod)
-        self._budget -= _LOOKAHEAD_COST if verdict.steps and verdict.steps[-1].filter == "InitialSize" else 1
+        self._budget -= _LOOKAHEAD_COST if verdict.steps and isinstance(verdict.steps[-1].rule, InitialSize) else 1
         return verdict
 
     def _clear(self, pod: Pod, verdict: Verdict, made: tuple[Change, ...]) -> list[Remedy]:
@@ -79,19 +85,33 @@ class _Search:
             return [Remedy(made, self._cluster.hosts.names[row])]
         if verdict.error or len(made) == _MOST_CHANGES:
             return []
-        host = self._cluster.hosts.at(self._row)
-        failing = failures(verdict, host)
-        same = sum(each[:2] == failing[0][:2] for each in failing)
+
+        def times_failed(verdict: Verdict) -> int:
+            return sum(each.message == step.message for each in verdict.failing(self._row))
+
         found = []
-        for change in proposals(Case(self._cluster, pod, host, failing[0], step.passes)):
+        for change in self._proposals(Request.of(pod, self._cluster), step):
             if self._budget <= 0:
                 break
             with _made(self._cluster, change):
                 changed = change.pod or pod
                 after = self._judge(changed)
-                if sum(each[:2] == step[:2] and not each.passes[self._row] for each in after.steps) < same:
+                if times_failed(after) < times_failed(verdict):
                     found += self._clear(changed, after, (*made, change))
         return found
+
+    def _proposals(self, request: Request, step: Step) -> list[Change]:
+        """The rule's own remedies and the removal of pods, the cheapest first."""
+        host = self._cluster.hosts.at(self._row)
+        failed = FailedCheck(self._cluster, request, host, step.passes, step.topic, step.explain(host).blockers)
+        changes = list(step.rule.remedies(failed))
+        pods = find_victims(self._engine, request, host, lambda pod: pod.priority <= request.info.priority)
+        if pods and len(pods) <= _MOST_EVICTED:
+            text = f"remove {', '.join(f'{pod} from {pod.node}' for pod in pods)}"
+            if len({pod.node for pod in pods}) == 1:
+                text = f"remove {few(pods)} from {pods[0].node}"
+            changes.append(Change(text, EVICT + len(pods) / 10, "evict", without=tuple(pod.uid for pod in pods)))
+        return sorted(changes, key=lambda change: change.cost)
 
 
 @contextmanager

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from stowage.api import keys
 from stowage.api.objects import Pod
 from stowage.cluster import Mask
 from stowage.engine import Engine
 from stowage.engine.verdict import Refusal
-
-_PASSING = ("HeldRoom", "NominatedPods", "InitialSize", "PodTopologySpread")
+from stowage.filters.base import ClearedBy
 
 # Told how many pods are done.
 Progress = Callable[[int], None]
@@ -77,12 +75,4 @@ def _place(engine: Engine, pod: Pod, gone: Mask | None) -> Outcome:
         return Outcome(pod, reason=placement.reason)
     if gone is not None:
         verdict = replace(verdict, candidates=verdict.candidates & ~gone)
-    affinity = pod.spec.affinity and pod.spec.affinity.pod_affinity
-    follows = bool(affinity and affinity.required) or keys.SAME_HOST in pod.metadata.annotations
-    return Outcome(
-        pod,
-        None,
-        verdict.summary(),
-        verdict.refusals(),
-        follows or any(r.filter in _PASSING for r in verdict.refusals()),
-    )
+    return Outcome(pod, None, verdict.summary(), verdict.refusals(), verdict.may_be_cleared_by(ClearedBy.ARRIVAL))

@@ -1,16 +1,15 @@
 """Running the filters."""
 
 import logging
-from collections.abc import Iterator
 
-from stowage.api import keys
 from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.config.rules import FILTERS
 from stowage.engine.holds import OpenHold, open_holds
+from stowage.engine.own_rules import HeldRoom, NominatedPods
 from stowage.engine.verdict import Verdict
 from stowage.filters import builtin
 from stowage.filters.base import Check, Detail, Filter, Request, RequestError
-from stowage.filters.blockers import named
+from stowage.filters.blockers import some
 from stowage.text import few
 
 log = logging.getLogger(__name__)
@@ -21,7 +20,8 @@ class Chain:
         config = cluster.config
         self._cluster = cluster
         self.filters: list[Filter] = FILTERS.build(config.filter_chain, config)
-        self._names = {each.name for each in self.filters}
+        self._disabled: list[Filter] = FILTERS.build(sorted(FILTERS.builtin.keys() - config.filter_chain), config)
+        self._held, self._nominated = HeldRoom(config), NominatedPods(config)
         # The scheduler knows nothing of held room or of a bind that timed out, so fit is checked again.
         self._after_scheduler: list[Filter] = [
             *self.filters,
@@ -48,9 +48,9 @@ class Chain:
         if pod.daemon:
             filters = [each for each in (self._whole if offered is None else self.filters) if each.daemons]
         else:
-            for name, what in _needs(request):
-                if name not in self._names:
-                    return Verdict.failed(candidates, name, f"{what} needs this filter, which is not enabled")
+            for each in self._disabled:
+                if what := each.required_by(request):
+                    return Verdict.failed(candidates, each, f"{what} needs this filter, which is not enabled")
         verdict, waivable = self._apply(filters, request, candidates)
         if verdict.error:
             return verdict
@@ -58,31 +58,31 @@ class Chain:
         own = [hold for hold in holds if hold.group in request.groups]
         held = [slot for hold in holds if hold not in own for slot in hold.slots]
         nominated = [other for other in cluster.nominated.values() if other.uid != pod.uid]
-        self._leave_room(verdict, filters, request, "HeldRoom", "a server group that is starting", held)
-        self._leave_room(verdict, filters, request, "NominatedPods", "a pod that is preempting others", nominated, held)
+        self._leave_room(verdict, filters, request, self._held, "a server group that is starting", held)
+        self._leave_room(verdict, filters, request, self._nominated, "a pod that is preempting others", nominated, held)
         if not waive:
             for hold in own:
-                verdict.apply("HeldRoom", self._use_room(hold, pod))
-            for name, check in waivable:
-                verdict.apply(name, check)
+                verdict.apply(self._held, self._use_room(hold, pod))
+            for rule, check in waivable:
+                verdict.apply(rule, check)
         return verdict
 
     def _apply(
         self, filters: list[Filter], request: Request, candidates: Mask
-    ) -> tuple[Verdict, list[tuple[str, Check]]]:
+    ) -> tuple[Verdict, list[tuple[Filter, Check]]]:
         verdict, waivable = Verdict.over(candidates), []
         for each in filters:
             try:
                 for check in each.checks(request, self._cluster):
                     if check.waivable:
-                        waivable.append((each.name, check._replace(passes=verdict.candidates & check.passes)))
+                        waivable.append((each, check._replace(passes=verdict.candidates & check.passes)))
                     else:
-                        verdict.apply(each.name, check)
+                        verdict.apply(each, check)
             except RequestError as error:
-                return Verdict.failed(candidates, each.name, str(error)), []
+                return Verdict.failed(candidates, each, str(error)), []
             except Exception as error:
                 log.exception("%s failed on pod %s", each.name, request.pod)
-                return Verdict.failed(candidates, each.name, f"the filter failed with {type(error).__name__}"), []
+                return Verdict.failed(candidates, each, f"the filter failed with {type(error).__name__}"), []
         return verdict, waivable
 
     def _leave_room(
@@ -90,7 +90,7 @@ class Chain:
         verdict: Verdict,
         filters: list[Filter],
         request: Request,
-        name: str,
+        rule: Filter,
         whom: str,
         expected: list[PodInfo],
         also: list[PodInfo] | None = None,
@@ -115,31 +115,13 @@ class Chain:
         def detail(host: Host) -> Detail:
             pods = [pod for pod in expected if pod.node == host.name] or expected
             return Detail(
-                f"room is kept for {few(pods, 3)}", "wait, or give this pod a higher priority", named(pods), 0.1
+                f"room is kept for {few(pods, 3)}", "wait, or give this pod a higher priority", some(pods), 0.1
             )
 
-        verdict.apply(name, Check(passes, f"the room is kept for {whom}", detail))
+        verdict.apply(rule, Check(passes, f"the room is kept for {whom}", detail))
 
     def _use_room(self, hold: OpenHold, pod: PodInfo) -> Check:
         """A member takes the room that was kept for it, or else it could spoil the plan for the others."""
         hosts = self._cluster.hosts
         passes = hosts.mask_of(hosts.rows_of(hold.nodes_for(pod)))
         return Check(passes, f"server group {hold.group.name} keeps room for this pod elsewhere", waivable=True)
-
-
-def _needs(request: Request) -> Iterator[tuple[str, str]]:
-    """The filters without which something that the pod asks for would be silently ignored."""
-    for group in request.groups:
-        if group.hard:
-            name = "ServerGroupAffinityFilter" if group.together else "ServerGroupAntiAffinityFilter"
-            yield name, f"server group {group.name}"
-    if request.zone:
-        yield "AvailabilityZoneFilter", "the availability zone"
-    if request.same_host:
-        yield "SameHostFilter", "the same-host hint"
-    if request.different_host:
-        yield "DifferentHostFilter", "the different-host hint"
-    if request.ignore_hosts:
-        yield "RetryFilter", "the ignore-hosts hint"
-    if keys.BUILD_NEAR_HOST_IP in request.info.annotations:
-        yield "SimpleCIDRAffinityFilter", "the build-near-host-ip hint"

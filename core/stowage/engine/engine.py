@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from stowage.api.claim import FORMAT_VERSION, Claim, ClaimedSize, Hold
 from stowage.api.objects import Pod
-from stowage.cluster import Cluster, Host, Mask
+from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.engine.chain import Chain
 from stowage.engine.holds import new_hold
 from stowage.engine.lookahead import Lookahead
+from stowage.engine.own_rules import InitialSize, Stowage
 from stowage.engine.ranking import Ranker, Ranking
 from stowage.engine.verdict import Verdict
 from stowage.filters.base import Check, Detail, Filter, Request, RequestError
@@ -112,6 +113,10 @@ class Engine:
             return Placement(None, decision.verdict.summary(), verdict=decision.verdict)
         return self.reserve(pod, self.cluster.hosts.names[decision.ranking.shortlist(1)[0]])
 
+    def attracts(self, request: Request, other: PodInfo) -> bool:
+        """Whether some rule wants the pod near the other one."""
+        return any(each.attracts(request, self.cluster, other) for each in self.filters)
+
     def _just_passed(self, pod: Pod, host: Host) -> Request | None:
         """The pod's request, if the last decision passed it on this host and nothing has changed since."""
         if self._last is None:
@@ -131,7 +136,11 @@ class Engine:
             log.exception("cannot judge pod %s", pod)
             reason = f"judging the pod failed with {type(error).__name__}; see the extender's log"
         live = self.cluster.hosts.live
-        return None, Verdict.failed(live.copy() if offered is None else offered & live, "Stowage", reason), ()
+        return (
+            None,
+            Verdict.failed(live.copy() if offered is None else offered & live, Stowage(self.cluster.config), reason),
+            (),
+        )
 
     def _filter(
         self, request: Request, offered: Mask | None, waive: bool, plan: bool
@@ -142,13 +151,15 @@ class Engine:
         if not groups or not verdict.feasible.any():
             return request, verdict, ()
         found = self._lookahead.plan(request, groups, verdict.feasible)
-        passes, blockers = ~verdict.feasible, (f"group {groups[0]}",)
+        passes, blockers = ~verdict.feasible, (groups[0],)
         if found.row is None:
             reason, fix = found.reason, f"make room for the whole group, or lower the initialSize of {groups[0].name}"
         else:
             passes[found.row] = True
             reason, fix = f"server group {groups[0].name} starts on the best host that leaves room for the rest", ""
-        verdict.apply("InitialSize", Check(passes, reason, lambda host: Detail(reason, fix, blockers, 0.5)))
+        verdict.apply(
+            InitialSize(self.cluster.config), Check(passes, reason, lambda host: Detail(reason, fix, blockers, 0.5))
+        )
         return request, verdict, found.holds
 
     def _claim(self, request: Request, host: Host, holds: tuple[Hold, ...]) -> Placement:

@@ -1,14 +1,13 @@
 """The outcome of filtering, with the reasons."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from stowage.cluster import Host, Ints, Mask
-from stowage.filters.base import Check, Detail
+from stowage.filters.base import Check, ClearedBy, Detail, Filter
 from stowage.logs import printable
 
 _LONGEST_REASON = 400
@@ -23,19 +22,42 @@ class Refusal(NamedTuple):
 class Step(NamedTuple):
     """One check, as it was applied."""
 
-    filter: str
-    reason: str
-    # Its verdict on every host, whatever the other steps said.
+    rule: Filter
+    check: Check
+    # Its verdict on every host, whatever the other steps said. The check's own may be a column, which changes in place.
     passes: Mask
-    detail: Callable[[Host], Detail] | None = None
+
+    @property
+    def filter(self) -> str:
+        return self.rule.name
+
+    @property
+    def reason(self) -> str:
+        return self.check.reason
 
     @property
     def message(self) -> str:
         return _message(self.filter, self.reason)
 
+    @property
+    def topic(self) -> str:
+        return self.check.topic or self.message
+
+    @property
+    def cleared_by(self) -> ClearedBy:
+        return self.rule.cleared_by if self.check.cleared_by is None else self.check.cleared_by
+
+    @property
+    def lasting(self) -> bool:
+        return self.rule.lasting if self.check.lasting is None else self.check.lasting
+
     def explain(self, host: Host) -> Detail:
-        """Call it before the cluster changes."""
-        return self.detail(host) if self.detail else Detail(self.reason)
+        """Why the host fails. Call it before the cluster changes."""
+        try:
+            return self.check.detail(host) if self.check.detail else Detail(self.reason)
+        # A plug-in's detail may be faulty, and its verdict still counts.
+        except Exception as error:
+            return Detail(f"{self.reason} (its detail failed with {type(error).__name__})")
 
 
 @dataclass(slots=True)
@@ -51,16 +73,16 @@ class Verdict:
         return cls(candidates, candidates.copy())
 
     @classmethod
-    def failed(cls, candidates: Mask, filter_name: str, reason: str) -> "Verdict":
-        step = Step(filter_name, reason, np.zeros_like(candidates))
+    def failed(cls, candidates: Mask, rule: Filter, reason: str) -> "Verdict":
+        nowhere = np.zeros_like(candidates)
+        step = Step(rule, Check(nowhere, reason, cleared_by=ClearedBy.NOTHING), nowhere)
         return cls(candidates, step.passes, [step], step)
 
-    def apply(self, filter_name: str, check: Check) -> None:
+    def apply(self, rule: Filter, check: Check) -> None:
         if check.waivable and not (self.feasible & check.passes).any():
             return
         self.feasible &= check.passes
-        # The mask may be a cached column, which changes in place.
-        self.steps.append(Step(filter_name, check.reason, check.passes.copy(), check.detail))
+        self.steps.append(Step(rule, check, check.passes.copy()))
 
     def first_failures(self) -> Ints:
         """For each row, the index of the first step that it fails, or -1."""
@@ -71,6 +93,13 @@ class Verdict:
 
     def refusal(self, row: int) -> Step | None:
         return next((step for step in self.steps if not step.passes[row]), None)
+
+    def failing(self, row: int) -> list[Step]:
+        return [step for step in self.steps if not step.passes[row]]
+
+    def may_be_cleared_by(self, what: ClearedBy) -> bool:
+        """Whether some candidate fails a check that this could clear."""
+        return any(step.cleared_by & what and (self.candidates & ~step.passes).any() for step in self.steps)
 
     def refusals(self) -> tuple[Refusal, ...]:
         """The checks that are the first to refuse some candidate, the one that refuses most first."""

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from stowage.cluster import Cluster, Host
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.inventory.metadata import pooled, setting
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import having
+from stowage.inventory.metadata import pooled
 from stowage.inventory.specs.image import standard_properties, standard_value
 from stowage.inventory.tenancy import listed_tenants
 from stowage.text import listed, shown
@@ -14,6 +15,8 @@ from stowage.text import listed, shown
 
 class AggregateImagePropertiesIsolation(Filter):
     """Refuses a host whose aggregates list other values for one of the image's properties."""
+
+    cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if request.image_properties:
@@ -26,6 +29,8 @@ class AggregateImagePropertiesIsolation(Filter):
 class AggregateTypeAffinityFilter(Filter):
     """Refuses a host whose aggregates' `instance_type` leaves out the pod's Flavor."""
 
+    cleared_by = ClearedBy.NOTHING
+
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         flavor = request.flavor.metadata.name if request.flavor else None
         yield _listing_check(cluster, "instance_type", flavor, "the host's aggregate is for other Flavors")
@@ -33,6 +38,8 @@ class AggregateTypeAffinityFilter(Filter):
 
 class AggregateMultiTenancyIsolation(Filter):
     """Refuses a host whose aggregates' `filter_tenant_id*` leave out the pod's namespace."""
+
+    cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         namespace = request.info.namespace
@@ -53,6 +60,6 @@ def _listing_check(cluster: Cluster, key: str, value: str | None, reason: str) -
 
     def detail(host: Host) -> Detail:
         fix = f"add {shown(value)} to the aggregate's {shown(key)}" if value else "give the pod one of those Flavors"
-        return Detail(f"its {shown(key)} is {listed(pooled(host, key))}", fix, setting(host, key))
+        return Detail(f"its {shown(key)} is {listed(pooled(host, key))}", fix, having(host, key))
 
     return Check(cluster.column(("lists", key, value), allows, np.bool_), reason, detail)

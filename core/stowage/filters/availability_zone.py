@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stowage.api import keys
 from stowage.cluster import Cluster
 from stowage.config import Option, readers
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.remedy import Change, FailedCheck
 from stowage.text import shown
 
 DEFAULT_SCHEDULE_ZONE = Option[str | None]("default_schedule_zone", readers.TEXT, None, "A pod's zone by default")
@@ -15,6 +17,8 @@ DEFAULT_SCHEDULE_ZONE = Option[str | None]("default_schedule_zone", readers.TEXT
 class AvailabilityZoneFilter(Filter, position=40, always_on=DEFAULT_SCHEDULE_ZONE):
     """Passes the hosts of the zone that the pod asks for, or else of `default_schedule_zone`."""
 
+    cleared_by = ClearedBy.NOTHING
+
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if zone := request.zone or self.config[DEFAULT_SCHEDULE_ZONE]:
             yield Check(
@@ -22,3 +26,10 @@ class AvailabilityZoneFilter(Filter, position=40, always_on=DEFAULT_SCHEDULE_ZON
                 f"the host is not in availability zone {shown(zone)}",
                 lambda host: Detail(f"it is in zone {host.zone}, not {shown(zone)}", f"ask for zone {host.zone}"),
             )
+
+    def required_by(self, request: Request) -> str:
+        return "the availability zone" if request.zone else ""
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        yield from failed.drop_annotation(keys.AVAILABILITY_ZONE)
+        yield from failed.join_aggregates()

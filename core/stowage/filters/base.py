@@ -2,25 +2,39 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from enum import Flag, auto
 from typing import ClassVar, NamedTuple
 
 from stowage.api.claim import Claim
-from stowage.cluster import Cluster, Host, Ints, Mask
+from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo
 from stowage.config.rules import Rule
+from stowage.filters.blockers import Blocker
+from stowage.filters.remedy import Change, FailedCheck
 from stowage.inventory.request import Request, RequestError
 
-__all__ = ["Check", "Detail", "Filter", "Request", "RequestError"]
+__all__ = ["Check", "ClearedBy", "Detail", "Filter", "Request", "RequestError"]
+
+
+class ClearedBy(Flag):
+    """What could make a host pass that fails a check, with no change to the host or to the pod."""
+
+    NOTHING = 0
+    # Removing pods.
+    EVICTION = auto()
+    # Placing other pods.
+    ARRIVAL = auto()
+    TIME = auto()
 
 
 class Detail(NamedTuple):
-    """Why one host fails a check. Only `explain` asks for it."""
+    """Why one host fails a check. It is worked out only when asked for."""
 
     # With numbers: "needs 4 CPUs, 1.5 free".
     text: str
     # The smallest change that would let the host pass: "free 2.5 CPUs".
     fix: str = ""
-    # The pods, groups or aggregates in the way, as "pod default/db-0".
-    blockers: tuple[str, ...] = ()
+    # The pods, groups or aggregates in the way.
+    blockers: tuple[Blocker, ...] = ()
     # How far off the host is, from 0 (nearly there) to 1. It orders the nearest misses.
     gap: float = 1.0
 
@@ -34,6 +48,11 @@ class Check(NamedTuple):
     detail: Callable[[Host], Detail] | None = None
     # Set aside when no host would be left.
     waivable: bool = False
+    # Equal for the checks of different filters that fail for one cause, such as "memory".
+    topic: str = ""
+    # Where this check differs from the rest of its filter.
+    cleared_by: ClearedBy | None = None
+    lasting: bool | None = None
 
 
 class Filter(Rule, ABC):
@@ -41,6 +60,12 @@ class Filter(Rule, ABC):
 
     # Whether it also applies to the pods of DaemonSets.
     daemons: ClassVar[bool] = False
+    # With the default, preemption tries evictions on a snapshot, and so finds out whether they help.
+    cleared_by: ClassVar[ClearedBy] = ClearedBy.EVICTION
+    # Whether it should keep holding once the pod is placed. A cordon, for one, matters only at the moment of placing.
+    lasting: ClassVar[bool] = True
+    # Whether it models one of kube-scheduler's own filters.
+    native: ClassVar[bool] = False
 
     @abstractmethod
     def checks(self, request: Request, cluster: Cluster) -> Iterable[Check]:
@@ -57,3 +82,15 @@ class Filter(Rule, ABC):
     def reads(self, extra_spec: str) -> bool:
         """Whether this filter gives that key a meaning, so that `explain` can point out the keys that none does."""
         return False
+
+    def required_by(self, request: Request) -> str:
+        """What the pod asks for that would be silently ignored if this filter were off, or ""."""
+        return ""
+
+    def attracts(self, request: Request, cluster: Cluster, other: PodInfo) -> bool:
+        """Whether the pod has to be near the other one, which is then never removed for its sake."""
+        return False
+
+    def remedies(self, failed: FailedCheck) -> Iterable[Change]:
+        """Changes that might let the host pass one of this filter's checks. Removing pods is tried anyway."""
+        return ()

@@ -1,9 +1,13 @@
-"""Naming the pods that stand in the way, for `explain`."""
+"""What stands in a pod's way."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import islice
 
-from stowage.cluster import Cluster, Host, Ints, PodInfo
+from stowage.cluster import Aggregate, Cluster, Group, Host, Ints, PodInfo
+
+# Text is for anything else. It is shown as it is.
+Blocker = PodInfo | Group | Aggregate | str
 
 
 class Neighbours:
@@ -29,8 +33,14 @@ class Neighbours:
         return [pod for pods in self._by_domain.values() for pod in pods]
 
 
-def named(pods: list[PodInfo], most: int = 20) -> tuple[str, ...]:
-    return tuple(f"pod {pod}" for pod in pods[:most])
+def some(pods: Iterable[PodInfo]) -> tuple[PodInfo, ...]:
+    """As many of the pods as a Detail should name, each once."""
+    return tuple(islice(dict.fromkeys(pods), 20))
+
+
+def having(host: Host, key: str) -> tuple[Aggregate, ...]:
+    """The host's aggregates that have the metadata key."""
+    return tuple(each for each in host.aggregates if key in each.spec.metadata)
 
 
 def crowding(count: int) -> float:
@@ -38,5 +48,8 @@ def crowding(count: int) -> float:
     return count / (count + 1)
 
 
-def blockers(pods: Iterable[PodInfo]) -> tuple[str, ...]:
-    return named(sorted(set(pods), key=str))
+def title_of(blocker: Blocker) -> str:
+    """As reports name it: "pod default/db-0"."""
+    if isinstance(blocker, Aggregate):
+        return f"aggregate {blocker.name}"
+    return {PodInfo: "pod ", Group: "group "}.get(type(blocker), "") + str(blocker)

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
-from stowage.api.quantity import format_amount
+from stowage.api.objects import Container, Resources
+from stowage.api.quantity import MIB, format_amount, format_cpu
 from stowage.cluster import Cluster, Host, Ints, PodInfo
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import named
-from stowage.inventory.capacity import CPU, DISK, RAM, Resource, limit_hosts, size_on
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import some
+from stowage.filters.remedy import EVICT, REPAIR, Change, FailedCheck
+from stowage.inventory.capacity import CPU, DISK, RAM, Resource, counts_limits, limit_hosts, size_on
 
 
 class _CapacityFilter(Filter):
@@ -29,12 +32,18 @@ class _CapacityFilter(Filter):
                 cluster.allocatable(resource.name) >= size,
                 f"the pod needs more {self.noun} than the whole host has",
                 lambda host: self._too_large(pod, host),
+                topic=resource.name,
+                cleared_by=ClearedBy.NOTHING,
             )
         yield Check(
             resource.used(cluster) + size <= resource.limit(cluster),
             f"not enough free {self.noun}",
             lambda host: self._too_full(pod, cluster, host),
+            topic=resource.name,
         )
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        return shrink(failed)
 
     def _size(self, pod: PodInfo, host: Host) -> int:
         return size_on(host, pod, self.config)[self.resource.index]
@@ -67,14 +76,14 @@ class _CapacityFilter(Filter):
             min(short / max(size, 1), 1.0),
         )
 
-    def _largest(self, cluster: Cluster, host: Host, short: int) -> tuple[str, ...]:
+    def _largest(self, cluster: Cluster, host: Host, short: int) -> tuple[PodInfo, ...]:
         """The fewest pods whose leaving would make the room."""
         pods = []
         for pod in sorted(cluster.pods_on(host), key=lambda pod: (-self._size(pod, host), str(pod))):
             if short > 0 and not pod.daemon and self._size(pod, host):
                 short -= self._size(pod, host)
                 pods.append(pod)
-        return named(pods)
+        return some(pods)
 
 
 class AggregateRamFilter(_CapacityFilter, position=60, always_on=True, aliases=("RamFilter",)):
@@ -90,3 +99,34 @@ class AggregateDiskFilter(_CapacityFilter, position=70, always_on=True, aliases=
 class AggregateCoreFilter(_CapacityFilter, position=80, always_on=True, aliases=("CoreFilter",)):
     resource = CPU
     noun = "CPU"
+
+
+def shrink(failed: FailedCheck) -> Iterator[Change]:
+    """Lowering the pod's request to what the host has free, of the resource that is the check's topic."""
+    cluster, host, spec = failed.cluster, failed.host, failed.pod.spec
+    resource = next((each for each in (CPU, RAM, DISK) if each.name == failed.topic), None)
+    if resource is None or spec.overhead or spec.resources:
+        return
+    name, allocatable = resource.name, host.allocatable.get(resource.name, 0)
+    asked = failed.request.info.requests[resource.index]
+    by_ratio = min(allocatable, int(resource.limit(cluster)[host.row]) - resource.used_on(host, cluster))
+    room = min(by_ratio, allocatable - sum(pod.requests[resource.index] for pod in cluster.pods_on(host)))
+    room -= 0 if resource is CPU else room % MIB
+    if not 0 < room < asked:
+        return
+    shown = format_cpu(room) if resource is CPU else f"{room // MIB}Mi" if room // MIB % 1024 else f"{room >> 30}Gi"
+    limits_count = counts_limits(host, cluster.config)
+
+    def resized(container: Container, amount: str) -> Container:
+        given = container.resources or Resources()
+        limits = {**(given.limits or {}), name: amount} if limits_count else given.limits
+        return replace(container, resources=Resources({**(given.requests or {}), name: amount}, limits))
+
+    pod = failed.pod_with(
+        containers=tuple(resized(each, "0" if n else shown) for n, each in enumerate(spec.containers)),
+        init_containers=tuple(resized(each, "0") for each in spec.init_containers),
+    )
+    whole = " in all" if len(spec.containers) + len(spec.init_containers) > 1 else ""
+    text = f"lower the pod's {name} request{' and limit' * limits_count} to {shown}{whole}"
+    # Cutting a pod to a sliver is no small change.
+    yield Change(text, REPAIR + (EVICT - REPAIR) * (1 - room / asked), "shrink", pod)

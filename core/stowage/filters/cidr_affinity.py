@@ -8,7 +8,7 @@ import numpy as np
 
 from stowage.api import keys
 from stowage.cluster import Cluster, Host
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.inventory.facts import addresses
 from stowage.inventory.specs.values import SpecError
 from stowage.text import shown
@@ -16,6 +16,8 @@ from stowage.text import shown
 
 class SimpleCIDRAffinityFilter(Filter):
     """Passes a host with an address in the subnet that the pod names."""
+
+    cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         asked = request.info.annotations
@@ -40,3 +42,6 @@ class SimpleCIDRAffinityFilter(Filter):
             f"the host is not in subnet {network}",
             lambda host: Detail(f"its address is {', '.join(addresses(host)) or 'unknown'}", f"widen {keys.CIDR}"),
         )
+
+    def required_by(self, request: Request) -> str:
+        return "the build-near-host-ip hint" if keys.BUILD_NEAR_HOST_IP in request.info.annotations else ""

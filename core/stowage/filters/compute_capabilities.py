@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stowage.cluster import Cluster, Host
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.facts import OF_THE_PODS, capability
 from stowage.inventory.specs.architecture import ARCHITECTURE, nova_architecture
@@ -57,6 +57,9 @@ def _check(cluster: Cluster, key: str, path: tuple[str, ...], text: str, optiona
         return Detail(f"its {fact} is {shown(str(value))}, and the pod needs {shown(text)}", f"relax {shown(key)}")
 
     column = ("capability", path, requirement, optional)
-    passes = cluster.column(column, matches, np.bool_, pods=path[0] in OF_THE_PODS)
+    # Such a fact, free memory for one, changes with every pod that comes or goes.
+    of_the_pods = path[0] in OF_THE_PODS
+    passes = cluster.column(column, matches, np.bool_, pods=of_the_pods)
     subject = "architecture does" if path == _ARCH_PATH else "capabilities do"
-    return Check(passes, f"the host's {subject} not match {shown(key)}: {shown(text)}", detail)
+    reason = f"the host's {subject} not match {shown(key)}: {shown(text)}"
+    return Check(passes, reason, detail, cleared_by=None if of_the_pods else ClearedBy.NOTHING, lasting=not of_the_pods)

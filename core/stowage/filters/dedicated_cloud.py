@@ -1,13 +1,16 @@
 """DedicatedCloudFilter."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from stowage.api import keys
+from stowage.api.resources import HostAggregate
 from stowage.cluster import Aggregate, Cluster, Host, Mask
 from stowage.config import Config, Option, readers
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.remedy import EVICT, RELAX, Change, FailedCheck
 from stowage.inventory.tenancy import (
     SYSTEM_NAMESPACES,
     confined_to,
@@ -26,6 +29,7 @@ DEDICATION_REQUIRED = Option(
 class DedicatedCloudFilter(Filter, position=180, always_on=True):
     """Keeps other namespaces off dedicated hosts, confined ones on theirs, and strangers off isolated hosts."""
 
+    cleared_by = ClearedBy.NOTHING
     daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -53,13 +57,26 @@ class DedicatedCloudFilter(Filter, position=180, always_on=True):
                 ),
             )
 
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        namespace = failed.request.info.namespace
+        yield from failed.drop_annotation(keys.AGGREGATE)
+        for aggregate in failed.blocking(Aggregate):
+            name, dedicated = aggregate.name, aggregate.spec.dedicated
+            if aggregate.spec.isolated:
+                pod = failed.pod_annotated({**failed.pod.metadata.annotations, keys.AGGREGATE: name})
+                yield Change(f"annotate the pod {keys.AGGREGATE}={name}", RELAX, "admit", pod)
+            if dedicated and namespace not in dedicated.namespaces:
+                spec = replace(
+                    aggregate.spec, dedicated=replace(dedicated, namespaces=(*dedicated.namespaces, namespace))
+                )
+                opened = replace(failed.cluster.objects(HostAggregate)[name], spec=spec)
+                text = f"add {namespace} to the namespaces that aggregate {name} is dedicated to"
+                yield Change(text, EVICT, "admit", objects=(opened,))
+        yield from failed.join_aggregates()
+
 
 def _inside(cluster: Cluster, names: tuple[str, ...]) -> Mask:
     return cluster.column(("inside", names), lambda host: any(a.name in names for a in host.aggregates), np.bool_)
-
-
-def _named(aggregates: Iterable[Aggregate]) -> tuple[str, ...]:
-    return tuple(f"aggregate {each.name}" for each in aggregates)
 
 
 def _dedicated(cluster: Cluster, namespace: str) -> Iterator[Check]:
@@ -73,7 +90,7 @@ def _dedicated(cluster: Cluster, namespace: str) -> Iterator[Check]:
         return Detail(
             f"aggregate {found[0].name} is dedicated to {listed(tenants(found[0])) or 'no namespace'}",
             f"add {namespace} to the namespaces of aggregate {found[0].name}",
-            _named(found),
+            tuple(found),
         )
 
     passes = cluster.column(("admits", namespace), lambda host: not dedicated_to_others(host, namespace), np.bool_)
@@ -88,7 +105,7 @@ def _confined(cluster: Cluster, namespace: str, config: Config) -> Iterator[Chec
             lambda host: Detail(
                 f"namespace {namespace} is confined to aggregate {listed(homes)}",
                 f"add {host.name} to aggregate {min(homes)}",
-                _named(cluster.aggregates[name] for name in sorted(homes)),
+                tuple(cluster.aggregates[name] for name in sorted(homes)),
             ),
         )
 
@@ -97,7 +114,7 @@ def _isolated(cluster: Cluster, named: str) -> Iterator[Check]:
     def detail(host: Host) -> Detail:
         found = isolated_from(host, named)
         name = found[0].name
-        return Detail(f"aggregate {name} is isolated", f"annotate the pod {keys.AGGREGATE}={name}", _named(found))
+        return Detail(f"aggregate {name} is isolated", f"annotate the pod {keys.AGGREGATE}={name}", tuple(found))
 
     passes = cluster.column(("open to", named), lambda host: not isolated_from(host, named), np.bool_)
     yield Check(passes, "the host is in an isolated aggregate that the pod does not name", detail)

@@ -7,8 +7,9 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host, Ints, Usage
 from stowage.config import Option, readers
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.inventory.metadata import setting, smallest
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import having
+from stowage.inventory.metadata import smallest
 
 MAX_INSTANCES = Option[int | None]("max_instances_per_host", readers.count(1), None, "Pods per host", nova_default=50)
 MAX_IO_OPS = Option[int | None]("max_io_ops_per_host", readers.count(0), 8, "The most pods still starting on a host")
@@ -27,7 +28,7 @@ class _LimitFilter(Filter):
             return Detail(
                 f"it has {count} {self.noun}, and {self.option.name} is {limit}",
                 f"raise {self.option.name} to {count + 1}",
-                setting(host, self.option.name) if self.aggregates else (),
+                having(host, self.option.name) if self.aggregates else (),
                 (count + 1 - limit) / (count + 1),
             )
 
@@ -60,6 +61,9 @@ class AggregateNumInstancesFilter(NumInstancesFilter):
 class IoOpsFilter(_LimitFilter):
     """Passes a host with fewer pods still starting than `max_io_ops_per_host`."""
 
+    # Pods that are starting will have started in a moment, so none is evicted for this.
+    cleared_by = ClearedBy.TIME
+    lasting = False
     option = MAX_IO_OPS
     counted = Usage.STARTING
     noun = "pods still starting"

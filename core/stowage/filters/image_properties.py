@@ -8,7 +8,7 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.config import Option, readers
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.inventory.facts import architecture, declared
 from stowage.inventory.specs.image import standard_properties, standard_value
 from stowage.inventory.specs.values import SpecError, whole_number
@@ -32,6 +32,8 @@ _COMPARISONS: dict[str, Callable[[tuple[int, ...], tuple[int, ...]], bool]] = {
 
 class ImagePropertiesFilter(Filter, position=110):
     """Passes a host that supports the image's architecture, hypervisor type and VM mode."""
+
+    cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         default = self.config[DEFAULT_ARCHITECTURE]

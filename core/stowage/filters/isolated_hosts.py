@@ -7,7 +7,7 @@ import numpy as np
 
 from stowage.cluster import Cluster
 from stowage.config import Option, readers
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 
 ISOLATED_HOSTS = Option("isolated_hosts", readers.WORDS, (), "The nodes that are kept for isolated_images")
 ISOLATED_IMAGES = Option("isolated_images", readers.WORDS, (), "Patterns of the images that need isolated_hosts")
@@ -16,6 +16,8 @@ RESTRICT = Option("restrict_isolated_hosts_to_isolated_images", readers.BOOLEAN,
 
 class IsolatedHostsFilter(Filter):
     """Keeps `isolated_images` on `isolated_hosts` and, unless told otherwise, every other image off them."""
+
+    cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         config = self.config

@@ -9,7 +9,7 @@ from stowage.api.claim import Claim
 from stowage.api.quantity import format_bytes
 from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import blockers
+from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.disks import disk_sizes, disks_of
 from stowage.inventory.specs.devices import disk_request
@@ -34,7 +34,7 @@ class LocalDiskFilter(Filter, position=170):
             return Detail(
                 f"needs {wanted.count} {kind}, {found(host)} free of {found(host) + len(holders)}",
                 f"free {short} of them" if len(holders) >= short else "add such disks to its inventory's localDisks",
-                blockers(holders),
+                some(sorted(holders, key=str)),
                 short / wanted.count,
             )
 

@@ -4,16 +4,23 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
+from stowage.api import keys
 from stowage.api.affinity import NodeRules
 from stowage.api.selectors import NodeTerm
 from stowage.cluster import Cluster, Host, Mask
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.remedy import DROP, RELAX, Change, FailedCheck
+
+# Labels that state a fact, which nobody should be told to change.
+_FACTS = (keys.HOSTNAME, keys.ARCH, keys.ZONE, "kubernetes.io/os", "node.kubernetes.io/instance-type")
 
 
 class NodeAffinityFilter(Filter, position=10, always_on=True):
     """Passes a node that has every label of the nodeSelector and matches one of the required terms."""
 
+    cleared_by = ClearedBy.NOTHING
     daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -24,6 +31,26 @@ class NodeAffinityFilter(Filter, position=10, always_on=True):
         if rules.required is not None:
             reason = "node does not match required node affinity"
             yield Check(matching_any(cluster, rules.required), reason, partial(_detail, rules.required))
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        rules, node, host = failed.request.node_rules, failed.node, failed.host
+        by_selector = not rules.selector.matches(host.labels)
+        yield from failed.prefer_affinity("node_affinity", "node affinity", None)
+        for selector in [rules.selector] if by_selector else [term.labels for term in rules.required or ()]:
+            unmet = [rule for rule in selector.requirements if not rule.matches(host.labels)]
+            if unmet and all(
+                r.operator == "In" and r.values and r.key not in _FACTS and keys.GROUP not in r.key for r in unmet
+            ):
+                labels = {rule.key: min(rule.values) for rule in unmet}
+                labelled = replace(node, metadata=replace(node.metadata, labels=node.metadata.labels | labels))
+                overwrites = any(key in host.labels for key in labels)
+                text = f"{'re' * overwrites}label {host.name} {' '.join(map('='.join, labels.items()))}"
+                yield Change(text, DROP if overwrites else RELAX, "relabel", objects=(labelled,))
+        if by_selector:
+            given = failed.pod.spec.node_selector or {}
+            kept = {key: value for key, value in given.items() if host.labels.get(key) == value}
+            text = f"take {', '.join(sorted(given.keys() - kept))} out of the pod's nodeSelector"
+            yield Change(text, DROP, "relabel", failed.pod_with(node_selector=kept))
 
 
 def matching(cluster: Cluster, term: NodeTerm) -> Mask:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import blockers
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.numa.cells import PACK_CELLS, cells_of, reports_cells
 from stowage.inventory.numa.fit import Topology, fit, shortfall
@@ -38,6 +38,7 @@ class NUMATopologyFilter(Filter, position=220):
                 lambda host: Detail(
                     "it reports no NUMA cells", "give it a NodeResourceTopology, or numa in its inventory"
                 ),
+                cleared_by=ClearedBy.NOTHING,
             )
 
         def fits(host: Host) -> bool:
@@ -93,7 +94,7 @@ def _detail(numa: NumaRequest, cluster: Cluster, host: Host) -> Detail:
 
     hardest = max(guest.cells, key=lambda wanted: len(lacks(wanted)))
     if _fits(guest, topology.emptied()):
-        fix, in_the_way = "free room in a cell", blockers(holders)
+        fix, in_the_way = "free room in a cell", some(sorted(holders, key=str))
     else:
         more = len(guest.cells) < count and not guest.page_size
         fix, in_the_way = (

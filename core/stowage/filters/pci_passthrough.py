@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host, Ints
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import blockers
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import some
 from stowage.inventory.pci import PCI_ALIASES, aliased_devices, device_holders, free_devices
 from stowage.inventory.specs.devices import PCI_ALIAS, alias_request
 from stowage.text import listed, shown
@@ -60,6 +60,7 @@ def _model_check(cluster: Cluster, name: str) -> Check:
         cluster.column(("pci alias", name), lambda host: not missing(host), np.bool_),
         f"the host has no devices of PCI alias {shown(name)}",
         lambda host: Detail(f"it lacks the label {listed(missing(host))}", "label the node, if it has such devices"),
+        cleared_by=ClearedBy.NOTHING,
     )
 
 
@@ -69,7 +70,7 @@ def _count_check(cluster: Cluster, resource: str, count: int) -> Check:
         return Detail(
             f"needs {count} {resource}, {free} free of {total}",
             f"free {count - free}" if count <= total else f"have its device plug-in offer {count} {resource}",
-            blockers(device_holders(cluster, host, resource)),
+            some(sorted(device_holders(cluster, host, resource), key=str)),
             (count - free) / count,
         )
 

@@ -6,8 +6,9 @@ from stowage.api.affinity import PodTerm
 from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
 from stowage.cluster.pods import Tally
 from stowage.cluster.table import domain_totals
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import Neighbours, crowding, named
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import Neighbours, crowding, some
+from stowage.filters.remedy import Change, FailedCheck
 from stowage.text import few
 
 
@@ -25,6 +26,14 @@ class PodAffinityFilter(Filter, position=20, always_on=True):
         repelling = list(cluster.pods.repelling.matching(pod, cluster.namespace_labels(pod.namespace)))
         if repelling:
             yield _symmetry(repelling, cluster)
+
+    def attracts(self, request: Request, cluster: Cluster, other: PodInfo) -> bool:
+        terms = request.info.rules.affinity
+        return bool(terms) and cluster.pods.matches(PodQuery.matching_all(terms), other)
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        yield from failed.prefer_affinity("pod_affinity", "pod affinity", ())
+        yield from failed.prefer_affinity("pod_anti_affinity", "pod anti-affinity", ())
 
 
 def _affinity(request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -52,7 +61,9 @@ def _attraction(passes: Mask, key: str, query: PodQuery, cluster: Cluster) -> Ch
         fix = f"run a pod that matches {selector} in {key}={host.labels[key]}"
         return Detail(f"no pod in {key}={host.labels[key]} matches {selector}", fix, gap=0.9)
 
-    return Check(passes, f"no pod in the node's {key} matches required pod affinity", detail)
+    return Check(
+        passes, f"no pod in the node's {key} matches required pod affinity", detail, cleared_by=ClearedBy.ARRIVAL
+    )
 
 
 def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
@@ -63,7 +74,7 @@ def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
         pods = matches.near(host)
         where = f"{term.topology_key}={host.labels.get(term.topology_key)}"
         text = f"{where} runs {few(pods, 3)}, matching {term.selector}"
-        return Detail(text, f"move {few(pods, 3)}", named(pods), crowding(len(pods)))
+        return Detail(text, f"move {few(pods, 3)}", some(pods), crowding(len(pods)))
 
     passes = domain_totals(cluster.pods.counts(query), domains) == 0
     return Check(passes, f"a pod in the node's {term.topology_key} matches required pod anti-affinity", detail)
@@ -90,6 +101,6 @@ def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check
     def detail(host: Host) -> Detail:
         pods = list(dict.fromkeys(pod for each in neighbours for pod in each.near(host)))
         text = f"the anti-affinity of {few(pods, 3)} repels this pod"
-        return Detail(text, f"move {few(pods, 3)}", named(pods), crowding(len(pods)))
+        return Detail(text, f"move {few(pods, 3)}", some(pods), crowding(len(pods)))
 
     return Check(passes, "a running pod's required anti-affinity repels this pod", detail)

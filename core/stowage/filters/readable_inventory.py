@@ -6,7 +6,7 @@ import numpy as np
 
 from stowage.api import keys
 from stowage.cluster import Cluster
-from stowage.filters.base import Check, Detail
+from stowage.filters.base import Check, ClearedBy, Detail
 
 
 def readable_inventory(cluster: Cluster) -> Iterator[Check]:
@@ -17,4 +17,6 @@ def readable_inventory(cluster: Cluster) -> Iterator[Check]:
             ~broken,
             f"the host's {keys.INVENTORY} annotation is malformed",
             lambda host: Detail(host.inventory_error, f"correct the annotation on node {host.name}"),
+            topic=keys.INVENTORY,
+            cleared_by=ClearedBy.NOTHING,
         )

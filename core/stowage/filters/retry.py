@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from stowage.api import keys
 from stowage.cluster import Cluster, Host
 from stowage.cluster.failures import MAX_ATTEMPTS, PAUSE_SECONDS, RETRY_SECONDS
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.remedy import Change, FailedCheck
 
 
 class RetryFilter(Filter, position=30):
     """Keeps a pod off the hosts that it names, and off those that lately rejected a pod of its controller."""
+
+    cleared_by = ClearedBy.TIME
+    lasting = False
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         hosts, owner = cluster.hosts, request.info.owner
@@ -19,6 +23,8 @@ class RetryFilter(Filter, position=30):
                 ~hosts.mask_of(hosts.rows_of(list(request.ignore_hosts))),
                 f"the host is in {keys.IGNORE_HOSTS}",
                 lambda host: Detail(f"{keys.IGNORE_HOSTS} names it", f"take {host.name} out of the annotation"),
+                cleared_by=ClearedBy.NOTHING,
+                lasting=True,
             )
         if not cluster.failures.has_any(owner):
             return
@@ -47,3 +53,9 @@ class RetryFilter(Filter, position=30):
         if latest:
             failed = hosts.mask_of(hosts.rows_of(list(latest)))
             yield Check(~failed, "a pod of the same controller failed to start on the host", detail, waivable=True)
+
+    def required_by(self, request: Request) -> str:
+        return "the ignore-hosts hint" if request.ignore_hosts else ""
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        return failed.drop_annotation(keys.IGNORE_HOSTS)

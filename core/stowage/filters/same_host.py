@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 from stowage.api import keys
 from stowage.cluster import Cluster, Host, Mask, PodInfo
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import blockers
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import some
+from stowage.filters.remedy import Change, FailedCheck
 from stowage.text import listed
 
 
 class SameHostFilter(Filter, position=150):
     """Passes a host that runs any one of the named pods."""
+
+    cleared_by = ClearedBy.ARRIVAL
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if not request.same_host:
@@ -20,11 +23,20 @@ class SameHostFilter(Filter, position=150):
         def detail(host: Host) -> Detail:
             if pods:
                 where = listed(f"{pod.name} is on {pod.node}" for pod in pods)
-                return Detail(where, f"name a pod on {host.name} in {keys.SAME_HOST}", blockers(pods))
+                return Detail(where, f"name a pod on {host.name} in {keys.SAME_HOST}", some(sorted(pods, key=str)))
             names = listed(request.same_host)
             return Detail(f"none of {names} is placed in namespace {request.info.namespace}", "start one of them")
 
         yield Check(_hosts_of(pods, cluster), f"the host runs none of the pods in {keys.SAME_HOST}", detail)
+
+    def required_by(self, request: Request) -> str:
+        return "the same-host hint" if request.same_host else ""
+
+    def attracts(self, request: Request, cluster: Cluster, other: PodInfo) -> bool:
+        return other.name in request.same_host and other.namespace == request.info.namespace
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        return failed.drop_annotation(keys.SAME_HOST)
 
 
 class DifferentHostFilter(Filter, position=160):
@@ -38,9 +50,15 @@ class DifferentHostFilter(Filter, position=160):
         def detail(host: Host) -> Detail:
             here = [pod for pod in pods if pod.node == host.name]
             names = listed(pod.name for pod in here)
-            return Detail(f"it runs {names}", f"move {names} elsewhere", blockers(here), 0.5)
+            return Detail(f"it runs {names}", f"move {names} elsewhere", some(sorted(here, key=str)), 0.5)
 
         yield Check(~_hosts_of(pods, cluster), f"the host runs a pod in {keys.DIFFERENT_HOST}", detail)
+
+    def required_by(self, request: Request) -> str:
+        return "the different-host hint" if request.different_host else ""
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        return failed.drop_annotation(keys.DIFFERENT_HOST)
 
 
 def _placed(names: frozenset[str], request: Request, cluster: Cluster) -> list[PodInfo]:

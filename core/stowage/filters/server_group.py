@@ -7,13 +7,16 @@ import numpy as np
 from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Group, Host, PodInfo
 from stowage.cluster.table import domain_totals
-from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import Neighbours, crowding, named
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import Neighbours, crowding, some
+from stowage.filters.remedy import DROP, RELAX, Change, FailedCheck
 from stowage.text import few
 
 
 class ServerGroupAffinityFilter(Filter, position=120):
     """Passes a host in a domain that has a member already, or any host while no member is placed."""
+
+    cleared_by = ClearedBy.ARRIVAL
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         for group in request.groups:
@@ -22,6 +25,15 @@ class ServerGroupAffinityFilter(Filter, position=120):
                 members = other_members(group, request.info, cluster)
                 if members.any():
                     yield _together(group, request.info, members, cluster)
+
+    def required_by(self, request: Request) -> str:
+        return _first(request, "affinity")
+
+    def attracts(self, request: Request, cluster: Cluster, other: PodInfo) -> bool:
+        return any(group.spec.policy == "affinity" and group.has(other) for group in request.groups)
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        return (_soften(failed, group) for group in failed.blocking(Group))
 
 
 class ServerGroupAntiAffinityFilter(Filter, position=130):
@@ -32,6 +44,27 @@ class ServerGroupAntiAffinityFilter(Filter, position=130):
             if group.spec.policy == "anti-affinity":
                 yield _labelled(group, cluster)
                 yield _apart(group, request.info, cluster)
+
+    def required_by(self, request: Request) -> str:
+        return _first(request, "anti-affinity")
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        for group in failed.blocking(Group):
+            most = max(group.spec.max_per_domain, len(failed.blocking(PodInfo))) + 1
+            text = f"raise maxPerDomain of ServerGroup {group.name} to {most}"
+            yield failed.change_group(group, text, RELAX, max_per_domain=most)
+            yield _soften(failed, group)
+
+
+def _first(request: Request, policy: str) -> str:
+    return next((f"server group {group.name}" for group in request.groups if group.spec.policy == policy), "")
+
+
+def _soften(failed: FailedCheck, group: Group) -> Change:
+    soft = f"soft-{group.spec.policy}"
+    # Only anti-affinity may have a maxPerDomain.
+    also = ", with no maxPerDomain" if group.spec.max_per_domain > 1 else ""
+    return failed.change_group(group, f"make ServerGroup {group.name} {soft}{also}", DROP, policy=soft)
 
 
 def other_members(group: Group, pod: PodInfo, cluster: Cluster) -> Floats:
@@ -64,7 +97,8 @@ def _labelled(group: Group, cluster: Cluster) -> Check:
     return Check(
         cluster.group_domains(key) != 0,
         f"node has no label {key}, which server group {group.name} needs",
-        lambda host: Detail(f"has no label {key}", f"label the node with {key}", (f"group {group}",), 0.7),
+        lambda host: Detail(f"has no label {key}", f"label the node with {key}", (group,), 0.7),
+        cleared_by=ClearedBy.NOTHING,
     )
 
 
@@ -75,7 +109,7 @@ def _together(group: Group, pod: PodInfo, members: Floats, cluster: Cluster) -> 
         pods = neighbours.anywhere()
         home = cluster.hosts.at(cluster.hosts.rows[pods[0].node]).domain(group.spec.topology_key)
         text = f"group {group.name} is in {_unit(group)} {home}, with {few(pods, 3)}"
-        return Detail(text, f"make group {group.name} soft-affinity", (f"group {group}", *named(pods)))
+        return Detail(text, f"make group {group.name} soft-affinity", (group, *some(pods)))
 
     passes = members > 0
     if group.spec.member_key:
@@ -94,7 +128,7 @@ def _apart(group: Group, pod: PodInfo, cluster: Cluster) -> Check:
         where = f"{_unit(group)} {host.domain(group.spec.topology_key)}"
         text = f"{where} has {count} of at most {most} members of group {group.name}: {few(pods, 3)}"
         fix = f"add a {_unit(group)}, or raise maxPerDomain of group {group.name} to {count + 1}"
-        return Detail(text, fix, (f"group {group}", *named(pods)), crowding(count + 1 - most))
+        return Detail(text, fix, (group, *some(pods)), crowding(count + 1 - most))
 
     limit = "a member" if most == 1 else f"{most} members"
     return Check(

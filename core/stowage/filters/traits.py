@@ -7,10 +7,10 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.config import Option, readers
-from stowage.filters.base import Check, Detail, Filter, Request, RequestError
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request, RequestError
+from stowage.filters.blockers import having
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.facts import HYPERTHREADING, traits
-from stowage.inventory.metadata import setting
 from stowage.inventory.numa.pinning import thread_policy
 from stowage.inventory.specs.values import SpecError
 from stowage.text import listed, shown
@@ -25,6 +25,8 @@ _KNOWN_CLASSES = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB", "VGPU")
 
 class TraitsFilter(Filter, position=90, always_on=True):
     """Passes a host that has every required trait and no forbidden one."""
+
+    cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         wanted = _wanted(request) if request.extra_specs or request.image_properties else ()
@@ -77,7 +79,7 @@ def _isolation_check(cluster: Cluster, required: frozenset[str]) -> Check:
         return Detail(
             f"its aggregates admit only pods that require {listed(keys)}",
             f"add the extra spec {keys[0]}=required",
-            setting(host, keys[0]),
+            having(host, keys[0]),
         )
 
     passes = cluster.column(("isolated by traits", required), lambda host: not missing(host), np.bool_)

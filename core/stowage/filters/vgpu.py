@@ -9,7 +9,7 @@ from stowage.api.claim import Claim
 from stowage.api.requests import MAX_AMOUNT
 from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import blockers
+from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.gpus import Gpus, gpus_of
 from stowage.inventory.specs.devices import VgpuRequest, vgpu_request
@@ -64,6 +64,6 @@ def _detail(wanted: VgpuRequest, gpus: Gpus) -> Detail:
         f"needs {' + '.join(map(str, wanted.counts))} vGPUs, each lot on one GPU{' of its own' * wanted.isolate}; "
         f"its GPUs have {', '.join(map(str, free))} free",
         f"free {short} on one GPU",
-        blockers(pod for kind, pod in gpus.holders if wanted.type in ("", kind)),
+        some(sorted((pod for kind, pod in gpus.holders if wanted.type in ("", kind)), key=str)),
         short / sum(wanted.counts),
     )

@@ -25,8 +25,3 @@ def smallest(host: Host, key: str, default: N, number: Callable[[str], N]) -> N:
         return min(values) if values and all(map(math.isfinite, values)) else default
     except (ValueError, OverflowError):
         return default
-
-
-def setting(host: Host, key: str) -> tuple[str, ...]:
-    """The host's aggregates that have the key, as the blockers of a Detail."""
-    return tuple(f"aggregate {each.name}" for each in host.aggregates if key in each.spec.metadata)

@@ -5,6 +5,7 @@ import json
 import msgspec
 
 from stowage.api import keys
+from stowage.filters.blockers import title_of
 from tests.builders import node, pod
 
 
@@ -27,7 +28,8 @@ def refusal(engine, pod, host):
     host = engine.cluster.hosts.get(host)
     step = engine.decide(pod).verdict.refusal(host.row)
     assert step, f"{host.name} passes"
-    return step.message, step.explain(host)
+    detail = step.explain(host)
+    return step.message, detail._replace(blockers=tuple(map(title_of, detail.blockers)))
 
 
 def pending_reason(engine, pod):

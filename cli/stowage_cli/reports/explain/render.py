@@ -1,13 +1,16 @@
 """An explanation as text or JSON."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from stowage.analysis.explain import Analysis, Failure, NodeResult
+from stowage.analysis.explain import Analysis, Failure, NodeResult, Refusals
 from stowage.analysis.remedies import Remedy
 from stowage.analysis.simulate import gates
 from stowage.api.objects import Pod
+from stowage.cluster import PodInfo
 from stowage.engine.ranking import TIERS
 from stowage.filters import builtin
+from stowage.filters.blockers import title_of
 from stowage.text import counted, few
 from stowage_cli.reports.page import Cell, Page, Styled
 
@@ -85,9 +88,9 @@ def as_text(explanation: Explanation, everything: bool) -> Page:
 def _add_funnel(page: Page, analysis: Analysis) -> None:
     page.heading("Nodes left after each filter")
     rows: list[list[Cell]] = [["at the start", "", f"{analysis.total:,}"]]
-    for name, refused, left in analysis.funnel:
+    for name, refused, left, native in analysis.funnel:
         if refused:
-            title = f"{name} (kube-scheduler)" if name in builtin.NAMES else name
+            title = f"{name} (kube-scheduler)" if native else name
             rows.append([title, f"-{refused:,}", Styled(f"{left:,}", None if left else "red")])
     if len(rows) == 1:
         rows.append(["no filter refuses any", "", f"{analysis.total:,}"])
@@ -104,11 +107,18 @@ def _add_refusals(page: Page, analysis: Analysis) -> None:
             rows.append(["", few((node.host.name for node in each.nodes), 4)])
         if with_figures:
             rows.append(["", f"{first.host.name}: {first.failures[0].detail.text}"])
-        if blockers := each.blockers:
+        if blockers := _in_the_way(each):
             rows.append(["", f"in the way: {few(blockers, 4)}"])
     if rows:
         page.heading("Refusals")
         page.table(rows, align=">")
+
+
+def _in_the_way(refusals: Refusals) -> list[str]:
+    """Groups and aggregates first, and then whatever is in the way on the most nodes."""
+    blockers = (each for node in refusals.nodes for each in node.failures[0].detail.blockers)
+    tally = Counter((isinstance(each, PodInfo), title_of(each)) for each in blockers)
+    return [title for _, title in sorted(tally, key=lambda each: (each[0], -tally[each]))]
 
 
 def _add_misses(page: Page, analysis: Analysis, everything: bool) -> None:
@@ -171,7 +181,7 @@ def as_json(explanation: Explanation) -> dict[str, object]:
     return {
         "pod": {"namespace": meta.namespace, "name": meta.name, "node": analysis.pod.spec.node_name or None},
         "verdict": explanation.verdict,
-        "funnel": [stage._asdict() for stage in analysis.funnel],
+        "funnel": [{"filter": name, "refused": refused, "left": left} for name, refused, left, _ in analysis.funnel],
         "remedies": [{"node": each.node, "changes": [c.text for c in each.changes]} for each in explanation.remedies],
         "unreadExtraSpecs": analysis.unread_extra_specs,
         "unmodelled": builtin.unmodelled(analysis.pod),
@@ -196,4 +206,10 @@ def _node(result: NodeResult) -> dict[str, object]:
 
 def _failure(failure: Failure) -> dict[str, object]:
     text, fix, blockers, _ = failure.detail
-    return {"filter": failure.filter, "reason": failure.reason, "detail": text, "hint": fix, "blockers": blockers}
+    return {
+        "filter": failure.filter,
+        "reason": failure.reason,
+        "detail": text,
+        "hint": fix,
+        "blockers": list(map(title_of, blockers)),
+    }

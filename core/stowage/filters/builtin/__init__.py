@@ -11,8 +11,6 @@ from stowage.filters.builtin.taints import NodeUnschedulable, TaintToleration
 
 __all__ = ["NodePorts", "NodeResourcesFit", "NodeUnschedulable", "PodTopologySpread", "TaintToleration", "unmodelled"]
 
-NAMES = frozenset(__all__) - {"unmodelled"}
-
 
 def unmodelled(pod: Pod) -> list[str]:
     """What the pod uses that kube-scheduler acts on and Stowage does not model."""

@@ -11,13 +11,16 @@ from stowage.cluster import Cluster, Host, Ints, PodInfo, Usage
 from stowage.cluster.podinfo import HostPort
 from stowage.config import Config
 from stowage.filters.base import Check, Detail, Filter, Request
-from stowage.filters.blockers import named
+from stowage.filters.blockers import some
+from stowage.filters.capacity import shrink
+from stowage.filters.remedy import Change, FailedCheck
 from stowage.text import few
 
 _SUMS = {CPU: Usage.REQUESTED_CPU, MEMORY: Usage.REQUESTED_MEMORY, DISK: Usage.REQUESTED_DISK, PODS: Usage.PODS}
 
 
 class NodeResourcesFit(Filter):
+    native = True
     daemons = True
 
     def __init__(self, config: Config, advertised_only: bool = False) -> None:
@@ -46,7 +49,7 @@ class NodeResourcesFit(Filter):
             want, left, whole, short = (
                 format_amount(resource, n) for n in (amount, max(free, 0), total, amount - free)
             )
-            blockers = named(_fewest(cluster.pods_on(host), resource, amount - free))
+            blockers = some(_fewest(cluster.pods_on(host), resource, amount - free))
             if resource == PODS:
                 return Detail(f"is at its limit of {whole} pods", f"remove {short} of its pods", blockers, 0.3)
             lower = f"request at most {left} {resource}" if free > 0 else ""
@@ -55,7 +58,12 @@ class NodeResourcesFit(Filter):
             text = f"requests {want} {resource}; {left} of {whole} is free"
             return Detail(text, fix, blockers, min(1.0, (amount - free) / amount))
 
-        return Check(passes, "too many pods" if resource == PODS else f"insufficient {resource}", detail)
+        return Check(
+            passes, "too many pods" if resource == PODS else f"insufficient {resource}", detail, topic=resource
+        )
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        return shrink(failed)
 
 
 def _fewest(pods: list[PodInfo], resource: str, short: int) -> list[PodInfo]:
@@ -82,6 +90,7 @@ def requested(cluster: Cluster, resource: str) -> Ints:
 
 
 class NodePorts(Filter):
+    native = True
     daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -95,7 +104,7 @@ class NodePorts(Filter):
         def detail(host: Host) -> Detail:
             pods = holders(host)
             ports = ", ".join(str(port.port) for port in wanted if any(_clashes((port,), pod.ports) for pod in pods))
-            return Detail(f"host port {ports} is used by {few(pods, 3)}", "use another host port", named(pods), 0.5)
+            return Detail(f"host port {ports} is used by {few(pods, 3)}", "use another host port", some(pods), 0.5)
 
         passes = cluster.column(("ports free", wanted), lambda host: not holders(host), np.bool_, pods=True)
         yield Check(passes, "a host port is in use", detail)

@@ -3,18 +3,23 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from stowage.api.affinity import Scope
 from stowage.api.objects import Pod, SpreadConstraint
 from stowage.api.selectors import EVERYTHING, NOTHING, Selector, SelectorError, compile_selector
 from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
 from stowage.cluster.table import domain_totals
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.builtin.taints import tolerated
 from stowage.filters.node_affinity import admitted
+from stowage.filters.remedy import DROP, RELAX, Change, FailedCheck
 
 
 class PodTopologySpread(Filter):
+    native = True
+    cleared_by = ClearedBy.EVICTION | ClearedBy.ARRIVAL
+    lasting = False
     daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -26,6 +31,16 @@ class PodTopologySpread(Filter):
             labelled = labelled & (cluster.label_domains(constraint.topology_key) != 0)
         for constraint in constraints:
             yield _within_skew(constraint, labelled, request, cluster)
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        given = failed.pod.spec.topology_spread_constraints
+        for n, each in enumerate(given):
+            for text, cost, relaxed in (
+                (f"raise maxSkew to {each.max_skew + 1}", RELAX, replace(each, max_skew=each.max_skew + 1)),
+                ("use ScheduleAnyway", DROP, replace(each, when_unsatisfiable="ScheduleAnyway")),
+            ):
+                pod = failed.pod_with(topology_spread_constraints=(*given[:n], relaxed, *given[n + 1 :]))
+                yield Change(f"{text} in the pod's spread over {each.topology_key}", cost, "relax spread", pod)
 
 
 def soft_constraints(pod: Pod) -> list[SpreadConstraint]:

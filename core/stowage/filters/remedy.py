@@ -1,0 +1,91 @@
+"""What a filter builds its remedies from. This module is public: plug-ins build on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from stowage.api.objects import Node, Object, Pod
+from stowage.api.resources import HostAggregate, ServerGroup
+from stowage.cluster import Cluster, Group, Host, Mask, PodInfo
+from stowage.filters.blockers import Blocker
+from stowage.inventory.request import Request
+
+B = TypeVar("B")
+
+# What a change costs: mending a node is the least, and giving up a rule or another tenant's pods the most.
+REPAIR, ADJUST, GROW, RELAX, DROP, EVICT = 1, 2, 3, 3.5, 4, 5
+
+
+class Change(NamedTuple):
+    """Something that a user could do. It is offered only once it has worked on a snapshot."""
+
+    text: str
+    cost: float
+    # Equal for changes that do much the same, of which only the cheapest is offered.
+    kind: str
+    # The pod as it would be, the objects to apply, the uids of the pods to take away, and the pods to add.
+    pod: Pod | None = None
+    objects: tuple[Object, ...] = ()
+    without: tuple[str, ...] = ()
+    adding: tuple[PodInfo, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FailedCheck:
+    """One check that one host fails."""
+
+    cluster: Cluster
+    request: Request
+    host: Host
+    # The check's own, and the blockers of its detail.
+    passes: Mask
+    topic: str
+    blockers: tuple[Blocker, ...]
+
+    @property
+    def pod(self) -> Pod:
+        return self.request.pod
+
+    @property
+    def node(self) -> Node:
+        return self.cluster.nodes[self.host.name]
+
+    def blocking(self, kind: type[B]) -> list[B]:
+        return [each for each in self.blockers if isinstance(each, kind)]
+
+    def pod_with(self, **spec: object) -> Pod:
+        return replace(self.pod, spec=replace(self.pod.spec, **spec))
+
+    def pod_annotated(self, annotations: dict[str, str]) -> Pod:
+        return replace(self.pod, metadata=replace(self.pod.metadata, annotations=annotations))
+
+    def change_group(self, group: Group, text: str, cost: float, **spec: object) -> Change:
+        source = self.cluster.objects(ServerGroup)[str(group)]
+        return Change(text, cost, "relax group", objects=(replace(source, spec=replace(source.spec, **spec)),))
+
+    def drop_annotation(self, key: str) -> Iterator[Change]:
+        if key in self.pod.metadata.annotations:
+            rest = {other: value for other, value in self.pod.metadata.annotations.items() if other != key}
+            yield Change(f"remove the pod's annotation {key}", DROP, "drop hint", self.pod_annotated(rest))
+
+    def prefer_affinity(self, field: str, title: str, nothing: object) -> Iterator[Change]:
+        """Empty the required part of one field of the pod's affinity."""
+        affinity = self.pod.spec.affinity
+        if affinity and (side := getattr(affinity, field)) and side.required:
+            pod = self.pod_with(affinity=replace(affinity, **{field: replace(side, required=nothing)}))
+            yield Change(f"make the pod's required {title} preferred", DROP, "prefer affinity", pod)
+
+    def join_aggregates(self) -> Iterator[Change]:
+        """Add the host to an aggregate whose hosts all pass the check, since that may be why they do."""
+        cluster, host = self.cluster, self.host.name
+        rows = {name: cluster.hosts.rows_of(list(cluster.members(name))) for name in sorted(cluster.aggregates)}
+        passing = sorted((name for name in rows if self.passes[rows[name]].all()), key=lambda name: -len(rows[name]))
+        for name in passing[:3]:
+            yield Change(f"add {host} to aggregate {name}", DROP, "join", objects=(with_host(cluster, name, host),))
+
+
+def with_host(cluster: Cluster, aggregate: str, host: str) -> HostAggregate:
+    source = cluster.objects(HostAggregate)[aggregate]
+    return replace(source, spec=replace(source.spec, hosts=(*source.spec.hosts, host)))
