@@ -11,6 +11,7 @@ NAMESPACE = " namespace"
 OWNER = " owner"
 FLAVOR = " flavor"
 NAME = " name"
+VOLUME_CLAIM = " volume claim"
 ANY: Token = (" any", "")
 
 K = TypeVar("K", bound=Hashable)

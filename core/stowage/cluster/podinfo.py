@@ -18,7 +18,7 @@ from stowage.api.quantity import milli, whole
 from stowage.api.requests import CPU, DISK, MAX_AMOUNT, MEMORY, Size, effective_limits, effective_requests
 from stowage.api.resources import Flavor
 from stowage.api.selectors import Labels
-from stowage.cluster.index import ANY, FLAVOR, NAMESPACE, OWNER, Token
+from stowage.cluster.index import ANY, FLAVOR, NAMESPACE, OWNER, VOLUME_CLAIM, Token
 
 
 class Usage(IntEnum):
@@ -78,6 +78,8 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
     claim: Claim | None
     # Requests and limits together, kept so that the sizes can follow a Flavor that comes or goes.
     ceiling: Size
+    # The names of the PersistentVolumeClaims that it mounts.
+    volume_claims: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, pod: Pod, flavors: Mapping[str, Flavor]) -> "PodInfo":
@@ -108,6 +110,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             rules=pod_rules(spec, meta.namespace),
             claim=read_claim(pod),
             ceiling=ceiling,
+            volume_claims=tuple(dict.fromkeys(pod.volume_claims)) if spec.volumes else (),
         )
         return info.resized(flavors) if info.claim or info.flavor else info
 
@@ -138,6 +141,8 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             tokens.append((OWNER, self.owner))
         if self.annotations and self.flavor:
             tokens.append((FLAVOR, self.flavor))
+        if self.volume_claims:
+            tokens += [(VOLUME_CLAIM, f"{self.namespace}/{name}") for name in self.volume_claims]
         return tokens
 
     def usage(self) -> NDArray[np.int64]:
