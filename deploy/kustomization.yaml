@@ -6,6 +6,7 @@ resources:
 - crds/hostaggregates.yaml
 - crds/flavors.yaml
 - crds/imageprofiles.yaml
+- crds/placementquotas.yaml
 - stowage.yaml
 images:
 - name: localhost/stowage

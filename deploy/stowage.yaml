@@ -71,6 +71,7 @@ rules:
   - hostaggregates
   - flavors
   - imageprofiles
+  - placementquotas
   verbs:
   - list
   - watch
@@ -118,6 +119,7 @@ rules:
   resources:
   - servergroups
   - hostaggregates
+  - placementquotas
   verbs:
   - get
   - list
@@ -127,6 +129,7 @@ rules:
   resources:
   - servergroups/status
   - hostaggregates/status
+  - placementquotas/status
   verbs:
   - patch
 - apiGroups:
@@ -150,6 +153,7 @@ rules:
   - stowage.dev
   resources:
   - servergroups
+  - placementquotas
   verbs:
   - get
   - list

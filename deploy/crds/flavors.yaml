@@ -31,6 +31,9 @@ spec:
     - name: Disk
       type: string
       jsonPath: .spec.disk
+    - name: Namespaces
+      type: string
+      jsonPath: .spec.namespaces
     - name: Extra-Specs
       type: string
       jsonPath: .spec.extraSpecs
@@ -55,7 +58,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The size, which is immutable, and the extra specs.
+            description: The size, which is immutable, the extra specs, and who may use it.
             type: object
             required:
             - vcpus
@@ -111,3 +114,13 @@ spec:
                 x-kubernetes-validations:
                 - rule: self.all(key, size(key) >= 1 && size(key) <= 255)
                   message: a key has 1 to 255 characters
+              namespaces:
+                description: 'Makes the Flavor private: only these namespaces'' pods may name it. An empty list closes
+                  it to all. Without this field it is public.'
+                type: array
+                maxItems: 10000
+                x-kubernetes-list-type: set
+                items:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$

@@ -20,7 +20,7 @@ rules:
     resources: [nodes, namespaces, persistentvolumeclaims]
     verbs: [list, watch]
   - apiGroups: [stowage.dev]
-    resources: [servergroups, hostaggregates, flavors, imageprofiles]
+    resources: [servergroups, hostaggregates, flavors, imageprofiles, placementquotas]
     verbs: [list, watch]
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]

@@ -7,7 +7,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [stowage.dev]
-    resources: [servergroups]
+    resources: [servergroups, placementquotas]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -60,9 +60,9 @@ def misnamed(document: Document) -> Problem | None:
             return Problem((), "missing-field", f"{field} is required", fix)
     name = _BY_LOWER_CASE.get(document.kind.strip().lower())
     if document.api_version.strip().lower().startswith("stowage"):
-        name = name or nearest(document.kind, (kind.name for kind in kinds.RULES))
+        name = name or nearest(document.kind, (kind.name for kind in kinds.OWN))
         if name is None:
-            fix = f"Use one of {', '.join(kind.name for kind in kinds.RULES)}."
+            fix = f"Use one of {', '.join(kind.name for kind in kinds.OWN)}."
             return Problem(("kind",), "unknown-kind", f"Stowage has no kind {show(document.kind)}", fix)
     elif document.group.strip() not in _BUILT_IN_GROUPS:
         return None

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from msgspec import structs
+
 from stowage.api import keys
 from stowage.api.objects import ObjectMeta, Pod
 from stowage.api.resources import Flavor, ImageProfile
@@ -36,7 +38,8 @@ class SpecChecker:
         self._flavor_faults: dict[str, set[str]] = {}
 
     def check_flavor(self, flavor: Flavor) -> Problems:
-        self._cluster.apply(flavor)
+        # Its extra specs are checked whoever may use it.
+        self._cluster.apply(structs.replace(flavor, spec=structs.replace(flavor.spec, namespaces=None)))
         specs = flavor.spec.extra_specs
         for key, problem in self._problems(self._bare({keys.FLAVOR: flavor.metadata.name}), specs):
             yield problem._replace(path=("spec", "extraSpecs", key))
@@ -53,7 +56,9 @@ class SpecChecker:
         flavor = self._cluster.flavors.get(asked.get(keys.FLAVOR, "").strip())
         size_unknown = flavor is None and asked.pop(keys.FLAVOR, None) is not None
         try:
-            request = Request.of(Pod(ObjectMeta(annotations=asked), pod.spec), self._cluster)
+            request = Request.of(
+                Pod(ObjectMeta(namespace=pod.metadata.namespace, annotations=asked), pod.spec), self._cluster
+            )
         except StowageError:
             return  # The malformed annotation or rule has a finding of its own.
         inherited = flavor.spec.extra_specs if flavor else {}

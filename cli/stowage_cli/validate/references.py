@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from stowage.api import keys
 from stowage.api.objects import Object, Pod
-from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
+from stowage.api.resources import Flavor, HostAggregate, ImageProfile, PlacementQuota, ServerGroup
 from stowage.cluster import Cluster, Group, PodInfo
 from stowage.config import KEYS, Config
 from stowage.errors import StowageError
@@ -54,6 +54,10 @@ class References:
             yield from self._specs.check_flavor(decoded)
         elif isinstance(decoded, ImageProfile):
             yield from self._specs.check_image_profile(decoded)
+        elif isinstance(decoded, PlacementQuota) and decoded.spec.aggregate:
+            if self._has_nodes and decoded.spec.aggregate not in self._cluster.aggregates:
+                message = f"there is no HostAggregate {show(decoded.spec.aggregate)}, so the quota limits nothing"
+                yield spec.at("aggregate").warning("matches-nothing", message, "Create it, or correct the name.")
         elif isinstance(decoded, HostAggregate):
             yield from self._aggregate(spec, decoded)
         elif isinstance(decoded, ServerGroup) and self._cluster.nodes:
@@ -75,6 +79,10 @@ class References:
             return
         yield from self._defined(source.at("metadata", "labels", keys.SERVER_GROUP), "ServerGroup", meta.namespace)
         yield from self._defined(annotations.at(keys.FLAVOR), "Flavor")
+        flavor = self._cluster.flavors.get(annotations.at(keys.FLAVOR).text.strip())
+        if flavor and not flavor.spec.is_open_to(meta.namespace):
+            message = f"Flavor {flavor.metadata.name} is private, and closed to namespace {meta.namespace}"
+            yield annotations.at(keys.FLAVOR).error("private-flavor", message, "Add the namespace to its namespaces.")
         yield from self._defined(annotations.at(keys.AGGREGATE), "HostAggregate")
         zone = annotations.at(keys.AVAILABILITY_ZONE)
         if self._cluster.nodes and zone.text.strip() and zone.text.strip() not in self._zones:

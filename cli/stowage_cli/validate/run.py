@@ -27,7 +27,7 @@ from stowage_cli.validate.own_keys import check_own_keys
 from stowage_cli.validate.references import References
 from stowage_cli.validate.refusals import check_refusals
 
-_RULE_TYPES = {kind.name: kind.type for kind in kinds.RULES}
+_RULE_TYPES = {kind.name: kind.type for kind in kinds.OWN}
 
 
 def validate(

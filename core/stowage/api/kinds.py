@@ -14,7 +14,7 @@ class Kind(Generic[T]):
     api_version: str
     plural: str
     namespaced: bool = False
-    # Served only where someone else has installed its CRD.
+    # Its CRD may be missing: it is someone else's, or newer than the installed ones.
     optional: bool = False
 
     @property
@@ -37,10 +37,13 @@ SERVER_GROUP = Kind(resources.ServerGroup, keys.API_VERSION, "servergroups", nam
 HOST_AGGREGATE = Kind(resources.HostAggregate, keys.API_VERSION, "hostaggregates")
 FLAVOR = Kind(resources.Flavor, keys.API_VERSION, "flavors")
 IMAGE_PROFILE = Kind(resources.ImageProfile, keys.API_VERSION, "imageprofiles")
+PLACEMENT_QUOTA = Kind(resources.PlacementQuota, keys.API_VERSION, "placementquotas", namespaced=True, optional=True)
 
+# Stowage's own kinds: those that it cannot work without, and all of them.
 RULES: tuple[Kind[objects.Object], ...] = (SERVER_GROUP, HOST_AGGREGATE, FLAVOR, IMAGE_PROFILE)
+OWN: tuple[Kind[objects.Object], ...] = (*RULES, PLACEMENT_QUOTA)
 # Everything that a Cluster takes, in the order that loads fastest.
-CLUSTER: tuple[Kind[objects.Object], ...] = (*RULES, NAMESPACE, TOPOLOGY, NODE, VOLUME_CLAIM, POD)
+CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, NODE, VOLUME_CLAIM, POD)
 BY_NAME = {kind.name: kind for kind in CLUSTER}
 
 

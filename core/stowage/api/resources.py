@@ -75,6 +75,11 @@ class FlavorSpec(Wire):
     ram: Quantity
     disk: Quantity = 0
     extra_specs: dict[str, str] = {}
+    # None for a public Flavor. An empty list closes it to all.
+    namespaces: tuple[str, ...] | None = None
+
+    def is_open_to(self, namespace: str) -> bool:
+        return self.namespaces is None or namespace in self.namespaces
 
 
 class Flavor(Object, kw_only=True):
@@ -88,3 +93,22 @@ class ImageProfileSpec(Wire):
 
 class ImageProfile(Object):
     spec: ImageProfileSpec = msgspec.field(default_factory=ImageProfileSpec)
+
+
+class QuotaLimits(Wire):
+    """None is unlimited."""
+
+    instances: int | None = None
+    vcpus: Quantity | None = None
+    ram: Quantity | None = None
+    disk: Quantity | None = None
+
+
+class PlacementQuotaSpec(Wire):
+    hard: QuotaLimits = msgspec.field(default_factory=QuotaLimits)
+    aggregate: str = ""
+
+
+class PlacementQuota(Object):
+    spec: PlacementQuotaSpec = msgspec.field(default_factory=PlacementQuotaSpec)
+    status: JSON = {}

@@ -60,6 +60,8 @@ class Request:
         flavor = cluster.flavors.get(info.flavor) if keys.FLAVOR in asked else None
         if keys.FLAVOR in asked and flavor is None:
             raise RequestError(f"Flavor {info.flavor[:80]!r} does not exist")
+        if flavor and not flavor.spec.is_open_to(info.namespace):
+            raise RequestError(f"Flavor {info.flavor[:80]!r} is private, and closed to namespace {info.namespace}")
         aggregate = info.annotations.get(keys.AGGREGATE, "").strip()
         if keys.AGGREGATE in asked and aggregate not in cluster.aggregates:
             raise RequestError(f"HostAggregate {aggregate[:80]!r} does not exist")

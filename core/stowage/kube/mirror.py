@@ -59,7 +59,7 @@ class Mirror:
             since = reflector.behind_since
             if since is None:
                 continue
-            if kind in known.RULES or not reflector.synced.is_set() or time.monotonic() - since >= tolerance:
+            if kind in known.OWN or not reflector.synced.is_set() or time.monotonic() - since >= tolerance:
                 return f"{kind.plural}: {reflector.problem}"
         return ""
 

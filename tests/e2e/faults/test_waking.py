@@ -65,6 +65,12 @@ CHANGES = {
         "dedicated",
         delete("HostAggregate", "bank"),
     ),
+    "flavor opened": (
+        [flavor("gold", 1, "1Gi") | {"spec": {"vcpus": 1, "ram": "1Gi", "namespaces": []}}],
+        asking("flavor", "gold"),
+        "is private, and closed to namespace default",
+        edit("Flavor", "gold", namespaces=["default"]),
+    ),
     "image profile deleted": ([ARM_IMAGES], {}, "ImagePropertiesFilter", delete("ImageProfile", "arm")),
 }
 

@@ -24,7 +24,7 @@ _CONFIG_FILES = ("config.yaml", "nova.conf")
 _WIPED = (
     "Deployment StatefulSet DaemonSet CronJob Job ReplicaSet ReplicationController Pod ControllerRevision "
     "PodDisruptionBudget PersistentVolumeClaim PersistentVolume StorageClass PriorityClass "
-    "LimitRange RuntimeClass ServerGroup HostAggregate Flavor ImageProfile Node"
+    "LimitRange RuntimeClass ServerGroup HostAggregate Flavor ImageProfile PlacementQuota Node"
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-_PLURALS = ("servergroups", "hostaggregates", "flavors", "imageprofiles")
+_PLURALS = ("servergroups", "hostaggregates", "flavors", "imageprofiles", "placementquotas")
 
 
 def crd_text() -> str:

@@ -22,6 +22,7 @@ spec:
         - {name: vCPUs, type: integer, jsonPath: .spec.vcpus}
         - {name: RAM, type: string, jsonPath: .spec.ram}
         - {name: Disk, type: string, jsonPath: .spec.disk}
+        - {name: Namespaces, type: string, jsonPath: .spec.namespaces}
         - {name: Extra-Specs, type: string, jsonPath: .spec.extraSpecs, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
@@ -41,7 +42,7 @@ spec:
             metadata:
               type: object
             spec:
-              description: The size, which is immutable, and the extra specs.
+              description: The size, which is immutable, the extra specs, and who may use it.
               type: object
               required: [vcpus, ram]
               x-kubernetes-validations:
@@ -92,3 +93,14 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.all(key, size(key) >= 1 && size(key) <= 255)
                       message: a key has 1 to 255 characters
+                namespaces:
+                  description: >-
+                    Makes the Flavor private: only these namespaces' pods may name it. An empty list closes it to
+                    all. Without this field it is public.
+                  type: array
+                  maxItems: 10000
+                  x-kubernetes-list-type: set
+                  items:
+                    type: string
+                    maxLength: 63
+                    pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
