@@ -1,20 +1,19 @@
 """`stowage audit`."""
 
 import sys
-from pathlib import Path
 
 import click
 
 from stowage.analysis.audit import find_violations
 from stowage.analysis.drain import drain
+from stowage.analysis.scene import Scene
 from stowage.cluster import Usage
 from stowage_cli.inputs.options import FilesCommand
 from stowage_cli.reports.audit import drain_json, drain_notes, drain_text, violations_text
 from stowage_cli.reports.node_choice import choose_nodes
-from stowage_cli.reports.options import scene_options, simulate_option
-from stowage_cli.reports.page import show_json, warn
+from stowage_cli.reports.options import pass_scene
+from stowage_cli.reports.page import show_json
 from stowage_cli.reports.progress import progress_bar
-from stowage_cli.reports.scene import load_scene, place_first
 
 
 class _AuditCommand(FilesCommand):
@@ -30,29 +29,14 @@ class _AuditCommand(FilesCommand):
 
 @click.command("audit", cls=_AuditCommand)
 @click.option("--without", multiple=True, metavar="NODE...", help="Node names, or label selectors such as rack=a.")
-@scene_options()
-@simulate_option
+@pass_scene(simulate=True)
 @click.option("--all", "everything", is_flag=True, help="List every finding, however many there are.")
-def command(
-    without: tuple[str, ...],
-    files: tuple[str, ...],
-    live: bool,
-    namespace: str | None,
-    config_file: Path | None,
-    kubeconfig: str | None,
-    context: str | None,
-    output: str,
-    simulate_first: bool,
-    everything: bool,
-) -> None:
+def command(scene: Scene, without: tuple[str, ...], output: str, everything: bool) -> None:
     """List the hard rules that are broken now, in the live cluster or in the files.
 
     With --without, say instead where the pods of those nodes would go. Exit status 1 means that a rule is broken, or
     that a pod would have nowhere to go.
     """
-    scene = load_scene(files, live, config_file, kubeconfig, context, namespace)
-    place_first(scene, simulate_first)
-    warn(scene.notes)
     if without:
         nodes = choose_nodes(scene.cluster, without)
         with progress_bar(int(scene.cluster.used(Usage.INSTANCES)[scene.cluster.hosts.rows_of(nodes)].sum())) as show:

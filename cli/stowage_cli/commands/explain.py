@@ -1,44 +1,32 @@
 """`stowage explain`."""
 
 import sys
-from pathlib import Path
 
 import click
 
+from stowage.analysis.scene import Scene
 from stowage_cli.inputs.options import FilesCommand
 from stowage_cli.reports.explain.render import as_json, as_text
 from stowage_cli.reports.explain.run import explain
 from stowage_cli.reports.explain.target import find_pod
-from stowage_cli.reports.options import scene_options
-from stowage_cli.reports.page import show_json, warn
-from stowage_cli.reports.scene import load_scene
+from stowage_cli.reports.options import pass_scene
+from stowage_cli.reports.page import show_json
 
 
 @click.command("explain", cls=FilesCommand)
 @click.argument("pod")
-@scene_options()
+@pass_scene()
 @click.option("--alone", is_flag=True, help="Do not first place the files' pods that come before it.")
 @click.option("--all", "everything", is_flag=True, help="List every node, however many there are.")
-def command(
-    pod: str,
-    files: tuple[str, ...],
-    live: bool,
-    namespace: str | None,
-    config_file: Path | None,
-    kubeconfig: str | None,
-    context: str | None,
-    output: str,
-    alone: bool,
-    everything: bool,
-) -> None:
+def command(scene: Scene, pod: str, output: str, alone: bool, everything: bool) -> None:
     """Say why POD fits each node or does not, and what to change.
 
     POD is NAME, NAMESPACE/NAME or a workload such as deploy/web, in the live cluster or in the files. Exit status 1
     means that it has no node and would get none.
     """
-    scene = load_scene(files, live, config_file, kubeconfig, context, namespace)
-    warn(scene.notes)
-    explanation = explain(scene, find_pod(scene, pod, anywhere=bool(files) and not live and not namespace), alone)
+    given = click.get_current_context().params
+    anywhere = bool(given["files"]) and not given["live"] and not given["namespace"]
+    explanation = explain(scene, find_pod(scene, pod, anywhere), alone)
     if output == "json":
         show_json(as_json(explanation) | {"notes": scene.notes + explanation.notes})
     else:

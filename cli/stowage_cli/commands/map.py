@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from stowage.analysis.scene import Scene
 from stowage.errors import StowageError
 from stowage.logs import printable
 from stowage.text import counted
@@ -13,9 +14,10 @@ from stowage_cli.inputs.options import FilesCommand
 from stowage_cli.reports.map.model import build_map
 from stowage_cli.reports.map.terminal import as_text
 from stowage_cli.reports.map.web import as_html
-from stowage_cli.reports.options import scene_options, simulate_option
-from stowage_cli.reports.page import show_json, warn
-from stowage_cli.reports.scene import load_scene, place_first
+from stowage_cli.reports.options import pass_scene
+from stowage_cli.reports.page import show_json
+
+Names = tuple[str, ...]
 
 
 @click.command("map", cls=FilesCommand)
@@ -23,30 +25,14 @@ from stowage_cli.reports.scene import load_scene, place_first
 @click.option("--zone", "zones", multiple=True, metavar="NAME", help="Only its hosts. Repeatable.")
 @click.option("--aggregate", "aggregates", multiple=True, metavar="NAME", help="Only its hosts. Repeatable.")
 @click.option("--group", "groups", multiple=True, metavar="[NS/]NAME", help="Only hosts with a member. Repeatable.")
-@scene_options()
-@simulate_option
+@pass_scene(simulate=True)
 @click.option("--all", "everything", is_flag=True, help="List every host, however many there are.")
 def command(
-    html: str | None,
-    zones: tuple[str, ...],
-    aggregates: tuple[str, ...],
-    groups: tuple[str, ...],
-    files: tuple[str, ...],
-    live: bool,
-    namespace: str | None,
-    config_file: Path | None,
-    kubeconfig: str | None,
-    context: str | None,
-    output: str,
-    simulate_first: bool,
-    everything: bool,
+    scene: Scene, html: str | None, zones: Names, aggregates: Names, groups: Names, output: str, everything: bool
 ) -> None:
     """Show the zones, aggregates and hosts of the live cluster or the files, their load and the groups on them."""
     if html == "-" and output == "json":
         raise click.UsageError("--html - and -o json cannot share standard output.")
-    scene = load_scene(files, live, config_file, kubeconfig, context, namespace)
-    place_first(scene, simulate_first)
-    warn(scene.notes)
     qualified = [name if "/" in name else f"{scene.namespace}/{name}" for name in groups]
     cluster = build_map(scene.cluster, zones, aggregates, qualified)
     if html == "-":

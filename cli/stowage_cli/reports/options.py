@@ -1,27 +1,40 @@
 """The options that say which cluster a report is about."""
 
 from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 import click
 
 from stowage_cli.inputs.options import files_option
-from stowage_cli.options import F, cluster_options, config_option, output_option
+from stowage_cli.options import cluster_options, config_option, output_option
+from stowage_cli.reports.page import warn
+from stowage_cli.reports.scene import load_scene, place_first
+
+Report = Callable[..., None]
+_SOURCES = ("files", "live", "config_file", "kubeconfig", "context", "namespace")
 
 
-def scene_options(files_required: bool = False) -> Callable[[F], F]:
-    """Adds `files`, `live`, `namespace`, `config_file`, `kubeconfig`, `context` and `output`."""
+def pass_scene(*, files_required: bool = False, simulate: bool = False) -> Callable[[Report], Report]:
+    """Passes `output` and the loaded `scene`, whose notes are printed. With `simulate`, it adds --simulate."""
     live = click.option("--live", is_flag=True, help="Lay the files over the live cluster.")
     namespace = click.option(
         "-n", "--namespace", help="For what names none. Default: the context's, or with files alone, default."
     )
+    first = click.option(
+        "--simulate", is_flag=True, help="First place the files' unplaced pods, as `stowage simulate` does."
+    )
 
-    def add(command: F) -> F:
-        return files_option(files_required)(live(namespace(config_option(cluster_options(output_option(command))))))
+    def add(report: Report) -> Report:
+        @wraps(report)
+        def run(**options: Any) -> None:
+            scene = load_scene(*map(options.pop, _SOURCES))
+            if simulate:
+                place_first(scene, options.pop("simulate"))
+            warn(scene.notes)
+            report(scene, **options)
+
+        command = output_option(first(run) if simulate else run)
+        return files_option(files_required)(live(namespace(config_option(cluster_options(command)))))
 
     return add
-
-
-def simulate_option(command: F) -> F:
-    """Adds `simulate_first`."""
-    help_text = "First place the files' unplaced pods, as `stowage simulate` does."
-    return click.option("--simulate", "simulate_first", is_flag=True, help=help_text)(command)
