@@ -76,6 +76,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - topology.node.k8s.io
   resources:
   - noderesourcetopologies

@@ -5,6 +5,7 @@ import itertools
 import msgspec
 
 from stowage.api import keys
+from stowage.api.budgets import PodDisruptionBudget
 from stowage.api.objects import Namespace, Node, Pod
 from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
 from stowage.cluster import Cluster
@@ -78,6 +79,14 @@ def flavor(name, vcpus=1, ram="1Gi", **spec):
 def image_profile(name, images, **properties):
     document = {"metadata": _meta(name), "spec": {"images": images, "properties": properties}}
     return msgspec.convert(document, ImageProfile)
+
+
+def budget(name, labels, namespace="default", status=None, **spec):
+    """`labels` are those that it selects; None leaves the selector out."""
+    selector = None if labels is None else {"matchLabels": labels}
+    meta = _meta(name, namespace=namespace, generation=1)
+    document = {"metadata": meta, "spec": {"selector": selector, **spec}, "status": status or {}}
+    return msgspec.convert(document, PodDisruptionBudget)
 
 
 def namespace(name, **labels):

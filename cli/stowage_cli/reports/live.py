@@ -46,6 +46,7 @@ class Live:
     notes: list[str] = field(default_factory=list)
     config_maps: list[ConfigMap] = field(default_factory=list)
     config_forbidden: bool = False
+    unlisted: set[Kind[Object]] = field(default_factory=set)
 
     def config(self) -> Config:
         """The installed configuration, or else the defaults with a note that says so."""
@@ -86,6 +87,7 @@ async def read_live(kubeconfig: str | None, context: str | None, *, admission: b
                     raise
                 live.notes.append(f"cannot list {kind.plural}, so their defaults are not applied to the files' pods")
         await _find_config(client, live)
+    live.unlisted = collector.unlisted
     return live
 
 

@@ -68,7 +68,7 @@ def _place(engine: Engine, pod: Pod, gone: Mask | None) -> Outcome:
     cluster, placement = engine.cluster, engine.place(pod)
     if placement.node:
         # It will have started before long, so it must not count against max_io_ops_per_host for ever.
-        cluster.reserve(msgspec.structs.replace(cluster.pods.by_uid[pod.metadata.uid], starting=False))
+        cluster.reserve(msgspec.structs.replace(cluster.pods.by_uid[pod.metadata.uid], starting=False, ready=True))
         return Outcome(pod, placement.node)
     verdict = placement.verdict
     if verdict is None or verdict.error:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from stowage.api import keys, objects, resources
+from stowage.api import budgets, keys, objects, resources
 
 T = TypeVar("T", bound=objects.Object, covariant=True)
 
@@ -14,7 +14,7 @@ class Kind(Generic[T]):
     api_version: str
     plural: str
     namespaced: bool = False
-    # Its CRD may be missing: it is someone else's, or newer than the installed ones.
+    # Stowage goes on without it where its CRD is missing, or where it may not be listed.
     optional: bool = False
 
     @property
@@ -33,6 +33,7 @@ NAMESPACE = Kind(objects.Namespace, "v1", "namespaces")
 VOLUME_CLAIM = Kind(objects.PersistentVolumeClaim, "v1", "persistentvolumeclaims", namespaced=True)
 LEASE = Kind(objects.Lease, "coordination.k8s.io/v1", "leases", namespaced=True)
 TOPOLOGY = Kind(objects.NodeResourceTopology, "topology.node.k8s.io/v1alpha2", "noderesourcetopologies", optional=True)
+BUDGET = Kind(budgets.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", namespaced=True, optional=True)
 SERVER_GROUP = Kind(resources.ServerGroup, keys.API_VERSION, "servergroups", namespaced=True)
 HOST_AGGREGATE = Kind(resources.HostAggregate, keys.API_VERSION, "hostaggregates")
 FLAVOR = Kind(resources.Flavor, keys.API_VERSION, "flavors")
@@ -43,7 +44,7 @@ PLACEMENT_QUOTA = Kind(resources.PlacementQuota, keys.API_VERSION, "placementquo
 RULES: tuple[Kind[objects.Object], ...] = (SERVER_GROUP, HOST_AGGREGATE, FLAVOR, IMAGE_PROFILE)
 OWN: tuple[Kind[objects.Object], ...] = (*RULES, PLACEMENT_QUOTA)
 # Everything that a Cluster takes, in the order that loads fastest.
-CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, NODE, VOLUME_CLAIM, POD)
+CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, NODE, VOLUME_CLAIM, POD, BUDGET)
 BY_NAME = {kind.name: kind for kind in CLUSTER}
 
 

@@ -69,6 +69,13 @@ class Watchlist(Generic[K]):
         self._anchors: dict[K, Sequence[Token]] = {}
         self._filed: Postings[Token, K] = Postings()
 
+    def __len__(self) -> int:
+        return len(self._anchors)
+
+    def load(self, tokens: Iterable[Token]) -> int:
+        """How many keys are filed under those tokens."""
+        return sum(len(self._filed.get(token)) for token in tokens)
+
     def add(self, key: K, anchors: Iterable[Token]) -> None:
         self.discard(key)
         self._anchors[key] = tuple(set(anchors))

@@ -63,10 +63,12 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
     images: tuple[str, ...]
     scheduler_name: str
     priority: int
-    # The uid of its controller.
+    # The uid and kind of its controller.
     owner: str
+    owner_kind: str
     daemon: bool
     starting: bool
+    ready: bool
     terminating: bool
     requests: Size
     size: Size
@@ -99,8 +101,10 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             scheduler_name=sys.intern(spec.scheduler_name),
             priority=spec.priority,
             owner=sys.intern(controller.uid) if controller else "",
+            owner_kind=sys.intern(controller.kind) if controller else "",
             daemon=controller is not None and controller.kind == "DaemonSet",
             starting=pod.status.phase == "Pending",
+            ready=_is_ready(pod),
             terminating=meta.deletion_timestamp is not None,
             requests=requests,
             size=requests,
@@ -159,6 +163,14 @@ def flavor_size(flavor: Flavor) -> Size:
 
 _NONE: Mapping[str, int] = {}
 _size = lru_cache(maxsize=4096)(Size)
+
+
+def _is_ready(pod: Pod) -> bool:
+    """Its Ready condition. A pod that is written by hand has none, and stands for one that runs."""
+    for condition in pod.status.conditions:
+        if condition.type == "Ready":
+            return condition.status == "True"
+    return not pod.metadata.resource_version
 
 
 def _is_request(key: str) -> bool:

@@ -15,6 +15,7 @@ from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGro
 from stowage.api.selectors import Labels
 from stowage.cluster import events
 from stowage.cluster.aggregates import Aggregate
+from stowage.cluster.budgets import BudgetIndex
 from stowage.cluster.failures import Failures
 from stowage.cluster.groups import Group
 from stowage.cluster.host import Host
@@ -51,6 +52,9 @@ class Cluster:
         self.nominated: dict[str, PodInfo] = {}
         self.failures = Failures(self.config, clock, self.journal)
         self._objects: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
+        # The optional kinds that could not be listed, so that having none of them proves nothing.
+        self.unlisted: set[kinds.Kind[Object]] = set()
+        self.budgets = BudgetIndex()
         self.nodes = self.objects(Node)
         self.flavors = self.objects(Flavor)
         self.image_profiles = self.objects(ImageProfile)
@@ -151,6 +155,8 @@ class Cluster:
             return self._set_aggregate(name, new and Aggregate.of(new))
         if kind.type is Flavor:
             self._flavor_changed(name)
+        elif kind is kinds.BUDGET:
+            self.budgets.set(meta.namespace, name, new)
         elif kind.type is ImageProfile:
             self.hosts.touch_all_pods()
         elif kind.type is Namespace:

@@ -30,6 +30,7 @@ class Mirror:
                 kind,
                 cluster.apply,
                 partial(cluster.delete, kind),
+                on_listed=partial(_note_listed, cluster, kind),
                 params=_UNFINISHED if kind is known.POD else None,
                 watch_seconds=watch_seconds,
             )
@@ -64,6 +65,10 @@ class Mirror:
         return ""
 
 
+def _note_listed(cluster: Cluster, kind: Kind[Object], listed: bool) -> None:
+    (cluster.unlisted.discard if listed else cluster.unlisted.add)(kind)
+
+
 async def snapshot(client: KubeClient, cluster: Cluster, kinds: Iterable[Kind[Object]] = known.CLUSTER) -> list[str]:
     """List everything once into `cluster`. Returns the plurals of Stowage's kinds that are not installed."""
     missing = []
@@ -73,6 +78,8 @@ async def snapshot(client: KubeClient, cluster: Cluster, kinds: Iterable[Kind[Ob
         except ApiError as error:
             if error.status == 404 and kind in known.RULES:
                 missing.append(kind.plural)
-            elif not (kind.optional and error.status in (403, 404)):
+            elif kind.optional and error.status in (403, 404):
+                cluster.unlisted.add(kind)
+            else:
                 raise
     return missing

@@ -52,6 +52,7 @@ class Reflector(Generic[T]):
         on_set: Callable[[T], None],
         on_delete: Callable[[ObjectMeta], None],
         *,
+        on_listed: Callable[[bool], None] = lambda listed: None,
         params: Params | None = None,
         page_size: int = PAGE_SIZE,
         watch_seconds: int = WATCH_SECONDS,
@@ -66,6 +67,8 @@ class Reflector(Generic[T]):
         self._client = client
         self._on_set = on_set
         self._on_delete = on_delete
+        # Told after each list whether it was allowed and served.
+        self._on_listed = on_listed
         self._params = params or {}
         self._page_size = page_size
         self._watch_seconds = watch_seconds
@@ -111,6 +114,7 @@ class Reflector(Generic[T]):
             await self._breathe()
         self._version = page.metadata.resource_version
         self.lists += 1
+        self._on_listed(True)
 
     async def catch_up(self, version: str = "") -> None:
         """Return once everything up to `version`, or else up to now, has been reported.
@@ -142,6 +146,7 @@ class Reflector(Generic[T]):
                     raise
                 if error.status == 403 and not self.synced.is_set():
                     log.warning("going without %s: %s", self.kind.plural, error)
+                self._on_listed(False)
                 for key in list(self._known):
                     self._forget(key)
             self._following()
