@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,9 @@ from stowage_cli.inputs.reader import HOME_NAMESPACE
 _CONFIG_LABELS = "app.kubernetes.io/name=stowage,app.kubernetes.io/component=config"
 _CONFIG_KEY = "config.yaml"
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_PLACEMENT = [kind for kind in kinds.CLUSTER if kind is not kinds.VOLUME_CLAIM]
+# A report goes on without the claims too, which the extender cannot.
+_CLAIMS = replace(kinds.VOLUME_CLAIM, optional=True)
+_PLACEMENT = [_CLAIMS if kind is kinds.VOLUME_CLAIM else kind for kind in kinds.CLUSTER]
 # What the API server would consult for the pods of the files.
 _ADMISSION: tuple[Kind[Object], ...] = (
     Kind(PriorityClass, "scheduling.k8s.io/v1", "priorityclasses"),
@@ -46,6 +48,7 @@ class Live:
     notes: list[str] = field(default_factory=list)
     config_maps: list[ConfigMap] = field(default_factory=list)
     config_forbidden: bool = False
+    listed: set[Kind[Object]] = field(default_factory=set)
     unlisted: set[Kind[Object]] = field(default_factory=set)
 
     def config(self) -> Config:
@@ -87,7 +90,7 @@ async def read_live(kubeconfig: str | None, context: str | None, *, admission: b
                     raise
                 live.notes.append(f"cannot list {kind.plural}, so their defaults are not applied to the files' pods")
         await _find_config(client, live)
-    live.unlisted = collector.unlisted
+    live.listed, live.unlisted = collector.listed, collector.unlisted
     return live
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stowage.analysis.scene import Scene
 from stowage.api import keys
 from stowage.api.objects import Pod
-from stowage.filters.builtin import unmodelled
+from stowage.filters.builtin import unchecked, unmodelled
 from stowage.text import counted, few
 
 
@@ -18,6 +18,8 @@ def caveats(scene: Scene, pods: Sequence[Pod]) -> list[str]:
         if (scheduler := pod.spec.scheduler_name) not in served:
             text = f"schedulerName is {scheduler}, so this holds only if Stowage is attached to that scheduler"
             found.setdefault(text, []).append(pod)
+        for what in unchecked(scene.cluster, pod):
+            found.setdefault(f"not checked: {what}", []).append(pod)
         for what in unmodelled(pod):
             found.setdefault(f"not modelled: {what}", []).append(pod)
     return [text if len(pods) == 1 else f"{text} ({_some(which)})" for text, which in found.items()]

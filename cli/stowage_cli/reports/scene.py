@@ -35,6 +35,7 @@ def load_scene(
             namespace = namespace or context_namespace(kubeconfig, context)
         manifests = load(files, namespace or "default", read.objects if read else ())
         scene = Scene.of(manifests.objects, manifests.config(config_file) or (read.config() if read else Config()))
+        scene.cluster.listed.update(read.listed if read else ())
         scene.cluster.unlisted.update(read.unlisted if read else ())
         if files:
             label_nodes(scene.cluster)

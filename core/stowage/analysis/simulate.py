@@ -11,6 +11,8 @@ from stowage.cluster import Mask
 from stowage.engine import Engine
 from stowage.engine.verdict import Refusal
 from stowage.filters.base import ClearedBy
+from stowage.filters.builtin import unchecked
+from stowage.inventory.binding import bind_volumes
 
 # Told how many pods are done.
 Progress = Callable[[int], None]
@@ -24,6 +26,8 @@ class Outcome:
     # Empty when the pod itself is at fault.
     refusals: tuple[Refusal, ...] = ()
     worth_retrying: bool = False
+    # What was not checked, and could change the outcome.
+    unchecked: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -38,7 +42,7 @@ def simulated(
 
     With `until`, it stops just before that pod is placed or is refused for good. Reasons leave out the `gone` nodes.
     """
-    with engine.cluster.snapshot():
+    with engine.cluster.snapshot() as snapshot:
         outcomes: dict[str, Outcome] = {}
         waiting, moved = pods, True
         while waiting and moved:
@@ -49,6 +53,8 @@ def simulated(
                     engine.cluster.release(pod.metadata.uid)
                     moved = False
                     break
+                if outcome.node:
+                    bind_volumes(engine.cluster, snapshot, engine.cluster.pods.by_uid[pod.metadata.uid], pod)
                 outcomes[pod.metadata.uid] = outcome
                 moved |= bool(outcome.node and again)
                 again += [pod] if outcome.worth_retrying else []
@@ -69,10 +75,11 @@ def _place(engine: Engine, pod: Pod, gone: Mask | None) -> Outcome:
     if placement.node:
         # It will have started before long, so it must not count against max_io_ops_per_host for ever.
         cluster.reserve(msgspec.structs.replace(cluster.pods.by_uid[pod.metadata.uid], starting=False, ready=True))
-        return Outcome(pod, placement.node)
+        return Outcome(pod, placement.node, unchecked=tuple(unchecked(cluster, pod, placement.node)))
     verdict = placement.verdict
     if verdict is None or verdict.error:
         return Outcome(pod, reason=placement.reason)
     if gone is not None:
         verdict = replace(verdict, candidates=verdict.candidates & ~gone)
-    return Outcome(pod, None, verdict.summary(), verdict.refusals(), verdict.may_be_cleared_by(ClearedBy.ARRIVAL))
+    retry = verdict.may_be_cleared_by(ClearedBy.ARRIVAL)
+    return Outcome(pod, None, verdict.summary(), verdict.refusals(), retry, tuple(unchecked(cluster, pod)))

@@ -1,9 +1,9 @@
 """The kinds of object that Stowage reads, and where the API server keeps them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from stowage.api import budgets, keys, objects, resources
+from stowage.api import budgets, keys, objects, resources, storage
 
 T = TypeVar("T", bound=objects.Object, covariant=True)
 
@@ -15,7 +15,7 @@ class Kind(Generic[T]):
     plural: str
     namespaced: bool = False
     # Stowage goes on without it where its CRD is missing, or where it may not be listed.
-    optional: bool = False
+    optional: bool = field(default=False, compare=False)
 
     @property
     def name(self) -> str:
@@ -31,6 +31,10 @@ POD = Kind(objects.Pod, "v1", "pods", namespaced=True)
 NODE = Kind(objects.Node, "v1", "nodes")
 NAMESPACE = Kind(objects.Namespace, "v1", "namespaces")
 VOLUME_CLAIM = Kind(objects.PersistentVolumeClaim, "v1", "persistentvolumeclaims", namespaced=True)
+VOLUME = Kind(storage.PersistentVolume, "v1", "persistentvolumes", optional=True)
+STORAGE_CLASS = Kind(storage.StorageClass, "storage.k8s.io/v1", "storageclasses", optional=True)
+CSI_NODE = Kind(storage.CSINode, "storage.k8s.io/v1", "csinodes", optional=True)
+CSI_DRIVER = Kind(storage.CSIDriver, "storage.k8s.io/v1", "csidrivers", optional=True)
 LEASE = Kind(objects.Lease, "coordination.k8s.io/v1", "leases", namespaced=True)
 TOPOLOGY = Kind(objects.NodeResourceTopology, "topology.node.k8s.io/v1alpha2", "noderesourcetopologies", optional=True)
 BUDGET = Kind(budgets.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", namespaced=True, optional=True)
@@ -43,8 +47,9 @@ PLACEMENT_QUOTA = Kind(resources.PlacementQuota, keys.API_VERSION, "placementquo
 # Stowage's own kinds: those that it cannot work without, and all of them.
 RULES: tuple[Kind[objects.Object], ...] = (SERVER_GROUP, HOST_AGGREGATE, FLAVOR, IMAGE_PROFILE)
 OWN: tuple[Kind[objects.Object], ...] = (*RULES, PLACEMENT_QUOTA)
+STORAGE: tuple[Kind[objects.Object], ...] = (STORAGE_CLASS, CSI_DRIVER, CSI_NODE, VOLUME, VOLUME_CLAIM)
 # Everything that a Cluster takes, in the order that loads fastest.
-CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, NODE, VOLUME_CLAIM, POD, BUDGET)
+CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, *STORAGE, NODE, POD, BUDGET)
 BY_NAME = {kind.name: kind for kind in CLUSTER}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from stowage.api.quantity import Quantity
+from stowage.api.quantity import Quantity, whole
 
 ResourceList = dict[str, Quantity]
 
@@ -173,6 +173,46 @@ class Container(Wire):
     restart_policy: str = ""
 
 
+class Phase(Wire):
+    """The status of a volume or its claim. One that is written by hand has none."""
+
+    phase: str = ""
+
+
+class VolumeClaimSpec(Wire):
+    volume_name: str = ""
+    # None asks for the default class, and "" for none.
+    storage_class_name: str | None = None
+    volume_attributes_class_name: str = ""
+    access_modes: tuple[str, ...] = ()
+    volume_mode: str = "Filesystem"
+    resources: Resources | None = None
+    selector: LabelSelector | None = None
+
+
+class PersistentVolumeClaim(Object):
+    spec: VolumeClaimSpec = msgspec.field(default_factory=VolumeClaimSpec)
+    status: Phase = msgspec.field(default_factory=Phase)
+
+    @property
+    def bound(self) -> bool:
+        """As kube-scheduler sees it: a claim that only names a volume is still waiting for it."""
+        return bool(self.spec.volume_name) and "pv.kubernetes.io/bind-completed" in self.metadata.annotations
+
+    @property
+    def size(self) -> int:
+        requests = self.spec.resources.requests if self.spec.resources else None
+        return whole((requests or {}).get("storage", 0))
+
+    @property
+    def storage_class(self) -> str | None:
+        return self.metadata.annotations.get("volume.beta.kubernetes.io/storage-class", self.spec.storage_class_name)
+
+
+class EphemeralSource(Wire):
+    volume_claim_template: PersistentVolumeClaim = msgspec.field(default_factory=PersistentVolumeClaim)
+
+
 class ClaimSource(Wire):
     claim_name: str = ""
 
@@ -180,7 +220,16 @@ class ClaimSource(Wire):
 class Volume(Wire):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
-    ephemeral: Wire | None = None
+    ephemeral: EphemeralSource | None = None
+    iscsi: Wire | None = None
+    rbd: Wire | None = None
+    gce_persistent_disk: Wire | None = None
+    aws_elastic_block_store: Wire | None = None
+
+    @property
+    def inline_disk(self) -> bool:
+        """Whether it is of a kind that kube-scheduler keeps two pods of one node from sharing."""
+        return bool(self.iscsi or self.rbd or self.gce_persistent_disk or self.aws_elastic_block_store)
 
 
 class Named(Wire):
@@ -282,19 +331,6 @@ class Node(Object):
 
 class Namespace(Object):
     pass
-
-
-class VolumeClaimSpec(Wire):
-    volume_name: str = ""
-
-
-class PersistentVolumeClaim(Object):
-    spec: VolumeClaimSpec = msgspec.field(default_factory=VolumeClaimSpec)
-
-    @property
-    def bound(self) -> bool:
-        """As kube-scheduler sees it: a claim that only names a volume is still waiting for it."""
-        return bool(self.spec.volume_name) and "pv.kubernetes.io/bind-completed" in self.metadata.annotations
 
 
 class ZoneResource(Wire):

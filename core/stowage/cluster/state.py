@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from stowage.api import keys, kinds
-from stowage.api.objects import Namespace, Node, NodeResourceTopology, Object, ObjectMeta, Pod
+from stowage.api.objects import Namespace, Node, NodeResourceTopology, Object, ObjectMeta, PersistentVolumeClaim, Pod
 from stowage.api.requests import amounts
 from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
 from stowage.api.selectors import Labels
+from stowage.api.storage import PersistentVolume
 from stowage.cluster import events
 from stowage.cluster.aggregates import Aggregate
 from stowage.cluster.budgets import BudgetIndex
@@ -24,6 +25,7 @@ from stowage.cluster.journal import Journal, swap
 from stowage.cluster.podinfo import PodInfo, Usage, flavor_size
 from stowage.cluster.pods import PodIndex
 from stowage.cluster.snapshot import Snapshot
+from stowage.cluster.storage import VolumeIndex
 from stowage.cluster.table import HostTable, Ints
 from stowage.config import Config, Option, readers
 
@@ -54,6 +56,9 @@ class Cluster:
         self._objects: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
         # The optional kinds that could not be listed, so that having none of them proves nothing.
         self.unlisted: set[kinds.Kind[Object]] = set()
+        # The kinds that an API server has listed, so that an object that is not here does not exist.
+        self.listed: set[kinds.Kind[Object]] = set()
+        self.volumes = VolumeIndex(self.hosts)
         self.budgets = BudgetIndex()
         self.nodes = self.objects(Node)
         self.flavors = self.objects(Flavor)
@@ -142,6 +147,8 @@ class Cluster:
             amounts(new.status.allocatable)
         elif isinstance(new, Flavor):
             flavor_size(new)
+        elif isinstance(new, PersistentVolume | PersistentVolumeClaim):
+            _ = new.size
         name = meta.name
         old = swap(self._objects[kind.type], f"{meta.namespace}/{name}" if kind.namespaced else name, new)
         if old is new:
@@ -155,6 +162,8 @@ class Cluster:
             return self._set_aggregate(name, new and Aggregate.of(new))
         if kind.type is Flavor:
             self._flavor_changed(name)
+        elif kind.type in (PersistentVolume, PersistentVolumeClaim):
+            self.volumes.changed(old, new)
         elif kind is kinds.BUDGET:
             self.budgets.set(meta.namespace, name, new)
         elif kind.type is ImageProfile:

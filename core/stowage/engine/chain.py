@@ -34,6 +34,9 @@ class Chain:
             builtin.TaintToleration(config),
             builtin.NodeResourcesFit(config),
             builtin.NodePorts(config),
+            builtin.VolumeRestrictions(config),
+            builtin.VolumeBinding(config),
+            builtin.VolumeZone(config),
             builtin.PodTopologySpread(config),
         ]
 

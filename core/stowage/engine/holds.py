@@ -59,11 +59,12 @@ def new_hold(group: str, slots: Sequence[Slot], cluster: Cluster) -> Hold:
     return Hold(group, round(cluster.clock() + cluster.config[HOLD_SECONDS], 3), tuple(slots))
 
 
-def copy_of(pod: PodInfo, group: Group, number: int) -> PodInfo:
+def copy_of(pod: PodInfo, group: Group, number: int, volume_claims: tuple[str, ...] = ()) -> PodInfo:
     """Another member like this one."""
     uid, key = f"{pod.uid} {group.name} {number}", group.spec.member_key
     labels = {**pod.labels, key: uid} if key in pod.labels else pod.labels
-    return msgspec.structs.replace(pod, uid=uid, name=f"{group.name} (member to come)", labels=labels, claim=None)
+    name = f"{group.name} (member to come)"
+    return msgspec.structs.replace(pod, uid=uid, name=name, labels=labels, claim=None, volume_claims=volume_claims)
 
 
 def _unfilled(hold: Hold, group: Group, holder: PodInfo, cluster: Cluster) -> list[Slot]:

@@ -1,6 +1,7 @@
 """`initialSize`: finding room for a whole group before its first member is placed."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from stowage.api.claim import Hold, Slot
 from stowage.cluster import Cluster, Group, Mask, PodInfo
 from stowage.engine.chain import Chain
 from stowage.engine.holds import MAX_HELD, copy_of, new_hold, open_holds
+from stowage.engine.member_volumes import claims_to_come, volumes_matter
 from stowage.engine.ranking import Ranker
 from stowage.engine.room import possible_first_hosts
 from stowage.filters.base import Request, RequestError
+from stowage.inventory.binding import bind_volumes
 
 # Trial placements, after which no further first host is tried. With the CRD's maximum for initialSize, it bounds
 # how long one decision can take.
@@ -58,6 +61,7 @@ class Lookahead:
             untried &= possible_first_hosts(
                 cluster, group, request.info, [other.info for other in siblings[group.name]], rooms
             )
+        alike = alike and not any(volumes_matter(cluster, each) for each in chain([request], *siblings.values()))
         self._trials, outcome = 0, "has no room"
         for row in self._ranker.rank(request, untried, final=True).ordered().tolist():
             if not untried[row]:
@@ -93,7 +97,7 @@ class Lookahead:
                 found.setdefault(group.identity(sibling.info), sibling)
                 if len(found) >= group.spec.initial_size + _SPARES:
                     break
-        if all(_alike(request, other) for other in found.values()):
+        if all(_alike(request, other) and not volumes_matter(cluster, other) for other in found.values()):
             return list(found.values())
         by_size = sorted(found.values(), key=lambda other: other.info.size, reverse=True)
         return sorted(by_size, key=lambda other: np.count_nonzero(self._chain.run(other, waive=True).feasible))
@@ -103,19 +107,22 @@ class Lookahead:
     ) -> tuple[Hold, ...] | None:
         cluster, holds = self._cluster, []
         with cluster.snapshot() as snapshot:
-            snapshot.add_pod(request.info.on(cluster.hosts.names[row]))
+            snapshot.add_pod(first := request.info.on(cluster.hosts.names[row]))
             for group in groups:
                 present = {group.identity(pod) for pod in cluster.pods.select(group.query)}
                 needed = group.spec.initial_size - len(present)
                 waiting = [other for other in siblings[group.name] if group.identity(other.info) not in present]
-                copies = range(needed - len(waiting))
-                waiting += [replace(request, info=copy_of(request.info, group, number)) for number in copies]
+                claims = claims_to_come(cluster, snapshot, request, {other.info.name for other in waiting})
+                copies = (copy_of(request.info, group, n, next(claims)) for n in range(needed - len(waiting)))
+                waiting += [replace(request, info=copy) for copy in copies]
+                bind_volumes(cluster, snapshot, first, request.pod)
                 slots: list[Slot] = []
                 for position, other in enumerate(waiting):
                     if len(slots) >= needed or len(slots) + len(waiting) - position < needed:
                         break
                     if pod := self._try(other):
                         snapshot.add_pod(pod)
+                        bind_volumes(cluster, snapshot, pod, other.pod)
                         slots.append(Slot(pod.node, pod.uid if pod.uid in cluster.pending else ""))
                 if len(slots) < needed:
                     return None

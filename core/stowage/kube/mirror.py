@@ -67,6 +67,7 @@ class Mirror:
 
 def _note_listed(cluster: Cluster, kind: Kind[Object], listed: bool) -> None:
     (cluster.unlisted.discard if listed else cluster.unlisted.add)(kind)
+    (cluster.listed.add if listed else cluster.listed.discard)(kind)
 
 
 async def snapshot(client: KubeClient, cluster: Cluster, kinds: Iterable[Kind[Object]] = known.CLUSTER) -> list[str]:

@@ -104,7 +104,7 @@ def test_it_says_what_it_does_not_model_and_which_extra_specs_nothing_reads():
     assert report("explain", "web", given=given)["unreadExtraSpecs"] == ["hw:numa_node", "quota:cpu_shares"]
     text = stowage("explain", "web", given=given).stdout
     assert "no enabled filter reads 2 extra specs: hw:numa_node, quota:cpu_shares" in text
-    assert "not modelled: persistent volumes" in text
+    assert "not checked: volume claims that were not read" in text
 
 
 def test_a_running_pod_is_judged_without_itself():

@@ -8,17 +8,27 @@ from stowage.api.objects import Pod
 from stowage.filters.builtin.fit import NodePorts, NodeResourcesFit
 from stowage.filters.builtin.spread import PodTopologySpread, soft_constraints
 from stowage.filters.builtin.taints import NodeUnschedulable, TaintToleration
+from stowage.filters.builtin.unchecked import unchecked
+from stowage.filters.builtin.volumes import VolumeBinding, VolumeRestrictions, VolumeZone
 
-__all__ = ["NodePorts", "NodeResourcesFit", "NodeUnschedulable", "PodTopologySpread", "TaintToleration", "unmodelled"]
+__all__ = [
+    "NodePorts",
+    "NodeResourcesFit",
+    "NodeUnschedulable",
+    "PodTopologySpread",
+    "TaintToleration",
+    "VolumeBinding",
+    "VolumeRestrictions",
+    "VolumeZone",
+    "unchecked",
+    "unmodelled",
+]
 
 
 def unmodelled(pod: Pod) -> list[str]:
-    """What the pod uses that kube-scheduler acts on and Stowage does not model."""
-    spec = pod.spec
+    """What else kube-scheduler acts on. Unlike what is `unchecked`, it has no bearing on which nodes fit."""
     uses = {
-        "persistent volumes (their node affinity, zones and attach limits)": pod.volume_claims,
-        "dynamic resource claims": spec.resource_claims,
-        "scheduling gates": spec.scheduling_gates,
+        "scheduling gates": pod.spec.scheduling_gates,
         "a ScheduleAnyway spread constraint, which ranks nodes": soft_constraints(pod),
     }
     return [what for what, used in uses.items() if used]

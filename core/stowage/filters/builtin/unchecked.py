@@ -1,0 +1,61 @@
+"""What could make kube-scheduler refuse a pod that the model of its filters passes."""
+
+from stowage.api import kinds
+from stowage.api.objects import Pod
+from stowage.api.storage import ANYWHERE, CSIDriver, CSINode, StorageClass
+from stowage.cluster import Cluster, PodInfo
+from stowage.inventory.binding import is_csi
+from stowage.inventory.mounts import UNKNOWN_VOLUME, Mount, mounts_of, was_read
+
+
+def unchecked(cluster: Cluster, pod: Pod, node: str | None = None) -> list[str]:
+    """What was not checked, of the things that could keep the pod off the node, or else off any node.
+
+    Each is a phrase that is the same for every pod. Ask before the pod's claims are bound in a snapshot.
+    """
+    found = ["dynamic resource claims"] if pod.spec.resource_claims else []
+    if any(volume.inline_disk for volume in pod.spec.volumes):
+        found.append("disks that a pod names without a claim")
+    if not pod.spec.volumes or not pod.volume_claims:
+        return found
+    info = PodInfo.of(pod, cluster.flavors)
+    mounts = mounts_of(cluster, info, pod)
+    found += [mount.unchecked for mount in mounts if mount.unchecked]
+    for mount in mounts:
+        if mount.need and mount.need.provision not in ((), ANYWHERE) and not was_read(cluster, kinds.VOLUME):
+            found.append(UNKNOWN_VOLUME)
+        if driver := _driver(cluster, mount):
+            if mount.need and _tracks_capacity(cluster, driver):
+                found.append("CSI storage capacity")
+            if _may_reach_limit(cluster, info, driver, node):
+                found.append("volume attach limits")
+    return list(dict.fromkeys(found))
+
+
+def _driver(cluster: Cluster, mount: Mount) -> str:
+    if mount.need is None:
+        return mount.volume.driver if mount.volume else ""
+    storage_class = cluster.get(StorageClass, mount.need.storage_class)
+    if storage_class and is_csi(storage_class.provisioner):
+        return storage_class.provisioner
+    example = cluster.volumes.example(mount.need.storage_class)
+    return example.driver if example else ""
+
+
+def _tracks_capacity(cluster: Cluster, name: str) -> bool:
+    driver = cluster.get(CSIDriver, name)
+    return driver.spec.storage_capacity if driver else not was_read(cluster, kinds.CSI_DRIVER)
+
+
+def _may_reach_limit(cluster: Cluster, pod: PodInfo, driver: str, node: str | None) -> bool:
+    """Whether the node would be past the driver's limit if every claim that is mounted there were that driver's."""
+    if not was_read(cluster, kinds.CSI_NODE):
+        return True
+    for name in cluster.objects(CSINode) if node is None else [node]:
+        host, record = cluster.hosts.get(name), cluster.get(CSINode, name)
+        entry = record.driver(driver) if record else None
+        if host and entry and entry.allocatable and entry.allocatable.count is not None:
+            mounted = sum(len(each.volume_claims) for each in cluster.pods_on(host) if each.uid != pod.uid)
+            if mounted + len(pod.volume_claims) > entry.allocatable.count:
+                return True
+    return False

@@ -1,0 +1,146 @@
+"""Volume claims: where their volumes are or can be made, and who else may mount them."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from stowage.api import keys
+from stowage.api.objects import PersistentVolumeClaim
+from stowage.api.quantity import format_bytes
+from stowage.api.storage import ANYWHERE, PersistentVolume, Terms
+from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.cluster.index import VOLUME_CLAIM
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.blockers import some
+from stowage.filters.remedy import GROW, Change, FailedCheck
+from stowage.inventory.binding import volume_for
+from stowage.inventory.mounts import Fault, Mount, ephemeral_claims, mounts_of
+from stowage.inventory.volumes import Matcher, in_zones, reached, zones_of
+from stowage.text import few
+
+_NO_VOLUME = "no volume is free or can be made for the node"
+_FIXES = {
+    Fault.MISSING: "create the claim",
+    Fault.DELETING: "create the claim again once it is gone",
+    Fault.LOST: "restore the volume",
+    Fault.FOREIGN: "rename the pod or its volume",
+    Fault.UNBOUND: "make a volume for the claim, or see to its provisioner",
+}
+
+
+class VolumeBinding(Filter):
+    """Passes a node that reaches the pod's bound volumes, and on which each unbound claim can get one."""
+
+    native = True
+    daemons = True
+    cleared_by = ClearedBy.NOTHING
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        if not request.info.volume_claims:
+            return
+        mounts = mounts_of(cluster, request.info, request.pod)
+        for mount in mounts:
+            if mount.fault:
+                detail = partial(_fault, mount.name, mount.fault)
+                yield Check(_nowhere(cluster), f"a volume claim {mount.fault.value}", detail, lasting=False)
+            elif mount.volume and (terms := mount.volume.terms) != ANYWHERE:
+                detail = partial(_elsewhere, mount.name, _where(terms))
+                yield Check(reached(cluster, terms), "the pod's volume is elsewhere", detail, topic="volume")
+            elif node := mount.selected_node:
+                passes = cluster.hosts.mask_of(cluster.hosts.rows_of([node]))
+                detail = partial(_elsewhere, mount.name, f"being made on {node}")
+                yield Check(passes, "the pod's volume is being made for another node", detail, lasting=False)
+        if any(mount.need for mount in mounts):
+            matcher = Matcher(cluster, mounts)
+            yield Check(matcher.passes(), _NO_VOLUME, partial(_unmet, matcher), topic=_NO_VOLUME, lasting=False)
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        cluster, host = failed.cluster, failed.host
+        if failed.topic != _NO_VOLUME:
+            return
+        unmet = Matcher(cluster, mounts_of(cluster, failed.request.info, failed.pod)).unmet(host)
+        # Where a provisioner makes the volumes, nobody makes one by hand.
+        needs = {each.name: each.need for each in unmet if each.need and not each.need.provision}
+        if needs:
+            volumes = tuple(volume_for(f"(for {name})", need, host, [keys.HOSTNAME]) for name, need in needs.items())
+            text = f"add a PersistentVolume on {host.name} for {few(map(_wanted, unmet))}"
+            yield Change(text, GROW, "add volume", objects=volumes)
+
+
+class VolumeZone(Filter):
+    """Passes a node whose zone and region agree with the labels of the pod's bound volumes."""
+
+    native = True
+    daemons = True
+    cleared_by = ClearedBy.NOTHING
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        if not request.info.volume_claims:
+            return
+        for mount in mounts_of(cluster, request.info, request.pod):
+            # kube-scheduler does not look at the labels of an ephemeral volume.
+            if mount.volume and zones_of(mount.volume) and mount.name not in ephemeral_claims(request.pod):
+                detail = partial(_elsewhere, mount.name, _zones(mount.volume))
+                yield Check(
+                    in_zones(cluster, mount.volume), "the pod's volume is in another zone", detail, topic="volume"
+                )
+
+
+class VolumeRestrictions(Filter):
+    """Passes no node while another pod mounts one of the pod's ReadWriteOncePod claims."""
+
+    native = True
+    daemons = True
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        pod = request.info
+        for name in pod.volume_claims:
+            claim = cluster.get(PersistentVolumeClaim, name, pod.namespace)
+            if claim and "ReadWriteOncePod" in claim.spec.access_modes:
+                users = cluster.pods.with_token((VOLUME_CLAIM, f"{pod.namespace}/{name}"))
+                if others := sorted((each for each in users if each.uid != pod.uid), key=str):
+                    reason = "another pod uses a ReadWriteOncePod claim"
+                    yield Check(_nowhere(cluster), reason, partial(_in_use, name, others))
+
+
+def _nowhere(cluster: Cluster) -> Mask:
+    return np.zeros(cluster.hosts.size, dtype=np.bool_)
+
+
+def _where(terms: Terms) -> str:
+    rules = [rule for term in terms for rule in term.requirements]
+    if rules and all((rule.key, rule.operator) == (keys.HOSTNAME, "In") for rule in rules):
+        return f"on {few(sorted({value for rule in rules for value in rule.values}))}"
+    return f"for nodes with {' or '.join(map(str, terms))}" if all(rule.key for rule in rules) else "for no node"
+
+
+def _zones(volume: PersistentVolume) -> str:
+    return "in " + ", ".join(
+        f"{key.rpartition('/')[2]} {' or '.join(zones)}" for key, zones in zones_of(volume).items()
+    )
+
+
+def _wanted(mount: Mount) -> str:
+    need = mount.need
+    return f"claim {mount.name}" + (f" ({format_bytes(need.size)} of class {need.storage_class!r})" if need else "")
+
+
+def _fault(claim: str, fault: Fault, host: Host) -> Detail:
+    return Detail(f"volume claim {claim} {fault.value}", _FIXES[fault])
+
+
+def _elsewhere(claim: str, where: str, host: Host) -> Detail:
+    # Data does not move, so the node that has it is a nearer miss than this one, whatever else is wrong there.
+    return Detail(f"the volume of claim {claim} is {where}")
+
+
+def _unmet(matcher: Matcher, host: Host) -> Detail:
+    unmet = matcher.unmet(host)
+    if allowed := next((each.need.provision for each in unmet if each.need and each.need.provision), None):
+        return Detail(f"the class of {few(map(_wanted, unmet))} makes volumes only {_where(allowed)}")
+    return Detail(f"has no free volume for {few(map(_wanted, unmet))}", "add a PersistentVolume there", gap=0.6)
+
+
+def _in_use(claim: str, users: list[PodInfo], host: Host) -> Detail:
+    return Detail(f"claim {claim} is used by {few(users, 3)}", "wait until that pod is gone", some(users), 0.5)
