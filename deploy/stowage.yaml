@@ -61,6 +61,16 @@ rules:
   - nodes
   - namespaces
   - persistentvolumeclaims
+  - persistentvolumes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  - csinodes
+  - csidrivers
   verbs:
   - list
   - watch
