@@ -25,6 +25,10 @@ NAMESPACE = "stowage-system"
 KUBE_VERSION = "1.34.3"
 
 _HEADER = "# Written by `make manifests`. Do not edit.\n"
+_SKEW = """\
+# kube-scheduler must have the API server's minor version, or the one before it. A newer one may never become ready.
+# In an overlay, set its tag to your cluster's version, which `kubectl version` shows.
+"""
 _HELM_LABELS = ("app.kubernetes.io/managed-by", "app.kubernetes.io/instance")
 
 
@@ -36,8 +40,11 @@ def helm(*arguments: str, values: Object | None = None) -> str:
     return result.stdout
 
 
-def render(values: Object | None = None, *, kube_version: str = KUBE_VERSION) -> list[Object]:
-    options = (f"--namespace={NAMESPACE}", f"--kube-version={kube_version}")
+def render(values: Object | None = None, *, kube_version: str = KUBE_VERSION, mutating: str = "") -> list[Object]:
+    """`mutating` is the version in which the cluster serves MutatingAdmissionPolicy."""
+    options = [f"--namespace={NAMESPACE}", f"--kube-version={kube_version}"]
+    if mutating:
+        options.append(f"--api-versions=admissionregistration.k8s.io/{mutating}/MutatingAdmissionPolicy")
     text = helm("template", "stowage", str(CHART), *options, values=values)
     return [each for each in yaml.load_all(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)) if each]
 
@@ -70,10 +77,31 @@ def deploy_files() -> dict[Path, str]:
     return {
         **crds,
         DEPLOY / "stowage.yaml": _dump(namespace, *objects),
-        DEPLOY / "kustomization.yaml": _dump(kustomization),
+        DEPLOY / "kustomization.yaml": _dump(kustomization, note=_SKEW),
+        **_mutating_component("v1beta1"),
+        **_mutating_component("v1"),
         DEPLOY / "attach" / "opt-in.yaml": _dump(_attached("10.96.0.88", opt_in=True)),
         DEPLOY / "attach" / "all-pods.yaml": _dump(_attached("127.0.0.1", opt_in=False)),
     }
+
+
+def _mutating_component(version: str) -> dict[Path, str]:
+    """What the chart does in addition on a cluster that serves MutatingAdmissionPolicy in that version."""
+    policies = [_without_helm(each) for each in render(mutating=version) if each["kind"].startswith("Mutating")]
+    patch = [
+        {"op": "test", "path": "/spec/variables/0/name", "value": "mutating"},
+        {"op": "replace", "path": "/spec/variables/0/expression", "value": "true"},
+    ]
+    target = {"kind": "ValidatingAdmissionPolicy", "name": "stowage-(required|ignored-keys)"}
+    component = {
+        "apiVersion": "kustomize.config.k8s.io/v1alpha1",
+        "kind": "Component",
+        "resources": ["policy.yaml"],
+        "patches": [{"target": target, "patch": yaml.safe_dump(patch)}],
+    }
+    note = "# The patch ends the warnings about workloads whose pods will now be given to Stowage.\n"
+    folder = DEPLOY / "mutating" / version
+    return {folder / "policy.yaml": _dump(*policies), folder / "kustomization.yaml": _dump(component, note=note)}
 
 
 def _attached(host: str, *, opt_in: bool) -> Object:
@@ -139,8 +167,8 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
-def _dump(*documents: Object) -> str:
-    return _HEADER + yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=116, allow_unicode=True)
+def _dump(*documents: Object, note: str = "") -> str:
+    return _HEADER + note + yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=116, allow_unicode=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
 # Written by `make manifests`. Do not edit.
+# kube-scheduler must have the API server's minor version, or the one before it. A newer one may never become ready.
+# In an overlay, set its tag to your cluster's version, which `kubectl version` shows.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -524,18 +524,35 @@ spec:
       request.kind.kind in ['Pod', 'Binding'] ? dyn(oldObject) :
       request.kind.kind == 'CronJob' ? dyn(oldObject).spec.jobTemplate.spec.template :
       dyn(oldObject).spec.template
-  - name: claim
-    expression: variables.pod.?metadata.?annotations[?'stowage.dev/claim']
-  - name: oldClaim
-    expression: 'oldObject == null ? optional.none() : variables.oldPod.?metadata.?annotations[?''stowage.dev/claim'']'
+  - name: annotations
+    expression: variables.pod.?metadata.?annotations.orValue({})
+  - name: oldAnnotations
+    expression: 'oldObject == null ? {} : variables.oldPod.?metadata.?annotations.orValue({})'
+  - name: forged
+    expression: |-
+      ['stowage.dev/claim', 'stowage.dev/decision'].filter(key,
+        variables.annotations[?key] != variables.oldAnnotations[?key] &&
+        (request.kind.kind == 'Pod' || key in variables.annotations)
+      )
+  - name: resized
+    expression: |-
+      request.kind.kind != 'Pod' || oldObject == null || variables.oldPod.spec.?nodeName.orValue('') == '' ? [] :
+      ['stowage.dev/flavor', 'stowage.dev/extra-specs', 'stowage.dev/image-properties'].filter(key,
+        variables.annotations[?key] != variables.oldAnnotations[?key]
+      )
+  - name: trusted
+    expression: authorizer.group('stowage.dev').resource('claims').check('write').allowed()
   validations:
-  - expression: |-
-      variables.claim == variables.oldClaim ||
-      (request.kind.kind != 'Pod' && !variables.claim.hasValue()) ||
-      authorizer.group('stowage.dev').resource('claims').check('write').allowed()
+  - expression: size(variables.forged) == 0 || variables.trusted
     reason: Forbidden
-    message: Only Stowage may add, change or remove the annotation stowage.dev/claim. Leave it out of a new pod or a template,
-      and keep it as it is on a placed pod.
+    messageExpression: |-
+      'Only Stowage may add, change or remove the annotation ' + variables.forged[0] +
+      '. Leave it out of a new pod or a template, and keep it as it is on a placed pod.'
+  - expression: size(variables.resized) == 0 || variables.trusted
+    reason: Forbidden
+    messageExpression: |-
+      'The annotation ' + variables.resized[0] + ' cannot change once the pod has a node, because it decides ' +
+      'what the pod holds there. Change it in the template, or create the pod again.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -630,11 +647,20 @@ spec:
       - jobs
       - cronjobs
   variables:
+  - name: mutating
+    expression: 'false'
   - name: pod
     expression: |-
       request.kind.kind in ['Pod', 'Binding'] ? dyn(object) :
       request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template :
       dyn(object).spec.template
+  - name: willBeMutated
+    expression: |-
+      variables.mutating && request.kind.kind != 'Pod' && request.namespace != 'stowage-system' &&
+      namespaceObject.metadata.?labels[?'stowage.dev/scheduling'].orValue('') in ['enabled', 'required'] &&
+      variables.pod.spec.schedulerName in ['default-scheduler', 'stowage']
+  - name: namesStowage
+    expression: variables.pod.spec.schedulerName == 'stowage' || variables.willBeMutated
   - name: keys
     expression: |-
       ['stowage.dev/server-group'].filter(key, variables.pod.?metadata.?labels[?key].hasValue()) + [
@@ -644,8 +670,182 @@ spec:
         'stowage.dev/build-near-host-ip', 'stowage.dev/cidr'
       ].filter(key, variables.pod.?metadata.?annotations[?key].hasValue())
   validations:
-  - expression: size(variables.keys) == 0 || variables.pod.spec.schedulerName == 'stowage'
+  - expression: size(variables.keys) == 0 || variables.namesStowage
     messageExpression: '''Only Stowage acts on '' + variables.keys.join('', '') + '': set schedulerName to stowage'''
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stowage-namespace-label
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - namespaces
+      - namespaces/status
+      - namespaces/finalize
+  variables:
+  - name: value
+    expression: object.metadata.?labels[?'stowage.dev/scheduling']
+  - name: oldValue
+    expression: 'oldObject == null ? optional.none() : oldObject.metadata.?labels[?''stowage.dev/scheduling'']'
+  validations:
+  - expression: variables.value == variables.oldValue || variables.value.orValue('enabled') in ['enabled', 'required']
+    message: The label stowage.dev/scheduling is either enabled or required. To opt out, remove it.
+  - expression: |-
+      variables.value == variables.oldValue || variables.oldValue.orValue('') != 'required' ||
+      ['update', 'patch'].exists(verb, authorizer.group('').resource('namespaces').check(verb).allowed())
+    reason: Forbidden
+    message: Only someone who may edit every namespace may change or remove stowage.dev/scheduling=required.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stowage-required
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+      - key: stowage.dev/scheduling
+        operator: In
+        values:
+        - required
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - stowage-system
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicationcontrollers
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      - replicasets
+      - statefulsets
+      - daemonsets
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      - cronjobs
+  matchConditions:
+  - name: not-of-a-daemonset
+    expression: |-
+      request.kind.kind != 'DaemonSet' && !(request.kind.kind == 'Pod' &&
+        object.metadata.?ownerReferences.orValue([]).exists(owner,
+          owner.kind == 'DaemonSet' && owner.?controller.orValue(false)
+        )
+      )
+  - name: not-a-mirror-pod
+    expression: |-
+      !(request.kind.kind == 'Pod' && object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue() &&
+        'system:nodes' in request.userInfo.?groups.orValue([]) &&
+        request.userInfo.username == 'system:node:' + dyn(object).spec.?nodeName.orValue('')
+      )
+  variables:
+  - name: mutating
+    expression: 'false'
+  - name: pod
+    expression: |-
+      request.kind.kind in ['Pod', 'Binding'] ? dyn(object) :
+      request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template :
+      dyn(object).spec.template
+  - name: willBeMutated
+    expression: |-
+      variables.mutating && request.kind.kind != 'Pod' && request.namespace != 'stowage-system' &&
+      namespaceObject.metadata.?labels[?'stowage.dev/scheduling'].orValue('') in ['enabled', 'required'] &&
+      variables.pod.spec.schedulerName in ['default-scheduler', 'stowage']
+  - name: namesStowage
+    expression: variables.pod.spec.schedulerName == 'stowage' || variables.willBeMutated
+  validations:
+  - expression: variables.pod.spec.?nodeName.orValue('') == ''
+    reason: Forbidden
+    message: 'This namespace requires that Stowage place its pods: leave out nodeName, and choose a node with a nodeSelector
+      on kubernetes.io/hostname.'
+  - expression: variables.namesStowage
+    reason: Forbidden
+    message: 'This namespace requires that Stowage place its pods: set schedulerName to stowage.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stowage-required-binding
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+      - key: stowage.dev/scheduling
+        operator: In
+        values:
+        - required
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - stowage-system
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods/binding
+      - bindings
+  validations:
+  - expression: |-
+      authorizer.group('').resource('pods').subresource('binding').check('create').allowed() ||
+      authorizer.group('').resource('bindings').check('create').allowed()
+    reason: Forbidden
+    message: 'This namespace requires that Stowage place its pods: only the cluster''s schedulers may bind them.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -685,6 +885,101 @@ spec:
   policyName: stowage-ignored-keys
   validationActions:
   - Warn
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stowage-namespace-label
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: stowage-namespace-label
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stowage-required
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: stowage-required
+  validationActions:
+  - Deny
+  matchResources:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stowage-required-binding
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: stowage-required-binding
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stowage-required-workloads
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: stowage-required
+  validationActions:
+  - Warn
+  matchResources:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicationcontrollers
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      - replicasets
+      - statefulsets
+      - daemonsets
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      - cronjobs
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -896,7 +1191,7 @@ spec:
           failureThreshold: 6
         readinessProbe:
           httpGet:
-            path: /healthz
+            path: /readyz
             port: https
             scheme: HTTPS
           periodSeconds: 5

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -74,12 +75,32 @@ def test_the_chart_installs_the_crds_that_the_command_prints():
     assert specs(installed) == specs(crd_documents()), "run `make manifests`"
 
 
-def test_the_kustomization_builds():
-    command = [find_binaries()["kubectl"], "kustomize", DEPLOY]
+@pytest.mark.parametrize("mutating", ["", "v1beta1", "v1"])
+def test_an_overlay_builds_what_the_chart_renders(mutating, tmp_path):
+    shutil.copytree(DEPLOY, tmp_path / "deploy")
+    overlay = {"resources": ["deploy"], "components": [f"deploy/mutating/{mutating}"] if mutating else []}
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+    command = [find_binaries()["kubectl"], "kustomize", tmp_path]
 
     built = list(yaml.safe_load_all(subprocess.run(command, capture_output=True, check=True).stdout))
 
-    assert sorted(each["kind"] for each in built) == sorted(["Namespace", *(o["kind"] for o in layout("scheduler"))])
+    rendered = render(mutating=mutating)
+    assert sorted(each["kind"] for each in built) == sorted(["Namespace", *(each["kind"] for each in rendered)])
+    for policy in (each for each in rendered if "AdmissionPolicy" in each["kind"]):
+        assert find(built, policy["kind"], policy["metadata"]["name"])["spec"] == policy["spec"]
+
+
+@pytest.mark.parametrize(
+    ("version", "served", "expected"),
+    [("1.35", "", ""), ("1.33", "v1alpha1", "v1alpha1"), ("v1.36.1-eks-1", "", "v1"), ("1.36", "v1beta1", "v1")],
+)
+def test_pods_are_redirected_only_where_the_cluster_has_the_api(version, served, expected):
+    objects = render(kube_version=version, mutating=served)
+
+    found = [each["apiVersion"].partition("/")[2] for each in objects if each["kind"].startswith("Mutating")]
+
+    assert found == ([expected] * 2 if expected else [])
+    assert find(objects, "ValidatingAdmissionPolicy", "stowage-required")
 
 
 @pytest.mark.parametrize(
@@ -106,7 +127,14 @@ def test_the_scheduler_is_configured_as_the_command_prints(values, flags):
 
 
 @pytest.mark.parametrize(
-    ("version", "tag"), [("v1.33.4-eks-1a2b3c", "v1.33.4"), ("v1.32.10+k3s1", "v1.32.10"), ("1.34.1-gke.9", "v1.34.1")]
+    ("version", "tag"),
+    [
+        ("v1.33.4-eks-1a2b3c", "v1.33.4"),
+        ("v1.32.10+k3s1", "v1.32.10"),
+        ("1.34.1-gke.9", "v1.34.1"),
+        ("1.34", "v1.34.0"),
+        ("v1.36", "v1.36.0"),
+    ],
 )
 def test_kube_scheduler_has_the_clusters_version_without_the_vendors_suffix(version, tag):
     scheduler = find(render(kube_version=version), "Deployment", "stowage-scheduler")

@@ -21,20 +21,36 @@ spec:
     - name: oldPod
       expression: |-
         {{- include "stowage.podOf" "oldObject" | nindent 8 }}
-    - name: claim
-      expression: variables.pod.?metadata.?annotations[?'stowage.dev/claim']
-    - name: oldClaim
+    - name: annotations
+      expression: variables.pod.?metadata.?annotations.orValue({})
+    - name: oldAnnotations
       expression: |-
-        oldObject == null ? optional.none() : variables.oldPod.?metadata.?annotations[?'stowage.dev/claim']
+        oldObject == null ? {} : variables.oldPod.?metadata.?annotations.orValue({})
+    - name: forged
+      expression: |-
+        ['stowage.dev/claim', 'stowage.dev/decision'].filter(key,
+          variables.annotations[?key] != variables.oldAnnotations[?key] &&
+          (request.kind.kind == 'Pod' || key in variables.annotations)
+        )
+    - name: resized
+      expression: |-
+        request.kind.kind != 'Pod' || oldObject == null || variables.oldPod.spec.?nodeName.orValue('') == '' ? [] :
+        ['stowage.dev/flavor', 'stowage.dev/extra-specs', 'stowage.dev/image-properties'].filter(key,
+          variables.annotations[?key] != variables.oldAnnotations[?key]
+        )
+    - name: trusted
+      expression: authorizer.group('stowage.dev').resource('claims').check('write').allowed()
   validations:
-    - expression: |-
-        variables.claim == variables.oldClaim ||
-        (request.kind.kind != 'Pod' && !variables.claim.hasValue()) ||
-        authorizer.group('stowage.dev').resource('claims').check('write').allowed()
+    - expression: size(variables.forged) == 0 || variables.trusted
       reason: Forbidden
-      message: >-
-        Only Stowage may add, change or remove the annotation stowage.dev/claim. Leave it out of a new pod
-        or a template, and keep it as it is on a placed pod.
+      messageExpression: |-
+        'Only Stowage may add, change or remove the annotation ' + variables.forged[0] +
+        '. Leave it out of a new pod or a template, and keep it as it is on a placed pod.'
+    - expression: size(variables.resized) == 0 || variables.trusted
+      reason: Forbidden
+      messageExpression: |-
+        'The annotation ' + variables.resized[0] + ' cannot change once the pod has a node, because it decides ' +
+        'what the pod holds there. Change it in the template, or create the pod again.'
 ---
 {{ include "stowage.policyBinding" (list . "stowage-claim" "[Deny]") }}
 ---
@@ -90,9 +106,7 @@ spec:
         resources: [pods]
       {{- include "stowage.workloadRules" . | nindent 6 }}
   variables:
-    - name: pod
-      expression: |-
-        {{- include "stowage.podOf" "object" | nindent 8 }}
+    {{- include "stowage.reachVariables" . | nindent 4 }}
     - name: keys
       expression: |-
         ['stowage.dev/server-group'].filter(key, variables.pod.?metadata.?labels[?key].hasValue()) + [
@@ -102,15 +116,11 @@ spec:
           'stowage.dev/build-near-host-ip', 'stowage.dev/cidr'
         ].filter(key, variables.pod.?metadata.?annotations[?key].hasValue())
   validations:
-    - expression: size(variables.keys) == 0 || variables.pod.spec.schedulerName == '{{ $scheduler }}'
+    - expression: size(variables.keys) == 0 || variables.namesStowage
       messageExpression: |-
         'Only Stowage acts on ' + variables.keys.join(', ') + ': set schedulerName to {{ $scheduler }}'
     {{- if eq (include "stowage.layout" .) "optIn" }}
-    - expression: |-
-        size(variables.keys) == 0 ||
-        (variables.pod.spec.containers + variables.pod.spec.?initContainers.orValue([])).exists(container,
-          container.?resources.?limits[?'stowage.dev/placement'].hasValue()
-        )
+    - expression: size(variables.keys) == 0 || variables.hasLimit
       messageExpression: |-
         'Only Stowage acts on ' + variables.keys.join(', ') + ': give a container the limit stowage.dev/placement: 1'
     {{- end }}

@@ -12,7 +12,8 @@ data:
     {{- include "stowage.pod" (list . "scheduler" "") | nindent 4 }}
       containers:
         - name: kube-scheduler
-          {{- $version := regexFind "[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version }}
+          {{- /* A vendor adds a suffix, and Argo CD and `helm template` may leave out the patch number. */}}
+          {{- $version := regexFind "[0-9]+(\\.[0-9]+){1,2}" .Capabilities.KubeVersion.Version | semver }}
           {{- include "stowage.image" (list .Values.scheduler.image (print "v" $version)) | nindent 10 }}
           command: [kube-scheduler]
           args:
@@ -39,8 +40,9 @@ data:
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 6
+          # Unlike /healthz, this fails until the scheduler's caches are filled. A standby fills them too.
           readinessProbe:
-            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 5
           resources:

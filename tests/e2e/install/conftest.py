@@ -4,17 +4,20 @@ from collections.abc import Iterator
 
 import pytest
 
-pytest.register_assert_rewrite("tests.e2e.install.release")
+pytest.register_assert_rewrite("tests.e2e.install.release", "tests.e2e.install.tenants")
 
-from stowage_cli.sandbox import Sandbox  # noqa: E402
-from tests.e2e.harness import Cluster  # noqa: E402
+from charts.generate import NAMESPACE  # noqa: E402
+from stowage.api import keys  # noqa: E402
+from stowage_cli.sandbox import Client, Sandbox  # noqa: E402
+from tests.e2e.harness import Cluster, namespace, wait_for  # noqa: E402
 from tests.e2e.install.release import Release  # noqa: E402
+from tests.e2e.install.tenants import DAEMON_SET, TENANT, client_for, dry_run, grant, refusal, tenant_pod  # noqa: E402
 
 
 @pytest.fixture(scope="package")
 def shared_cluster() -> Iterator[Cluster]:
     """Its CRDs come from `helm install`, and its controllers have only their own rights, as in a real cluster."""
-    with Sandbox() as sandbox:
+    with Sandbox(feature_gates="MutatingAdmissionPolicy=true") as sandbox:
         sandbox.start_kubernetes(crds=False, controllers=False)
         sandbox.start_controller_manager(flags=["--use-service-account-credentials"])
         cluster = Cluster(sandbox)
@@ -27,3 +30,24 @@ def shared_cluster() -> Iterator[Cluster]:
 @pytest.fixture
 def release(cluster: Cluster) -> Release:
     return Release(cluster)
+
+
+@pytest.fixture(scope="module")
+def clients(shared_cluster: Cluster) -> Iterator[dict[str, Client]]:
+    """By role. `cluster-admin` is bound in the namespace alone: a tenant with wildcards."""
+    Release(shared_cluster).install()
+    shared_cluster.create(namespace(TENANT))
+    found = {"extender": client_for(shared_cluster, NAMESPACE, "stowage-scheduler")}
+    for role in ("view", "edit", "cluster-admin"):
+        grant(shared_cluster, role)
+        found[role] = client_for(shared_cluster, TENANT, role)
+    for forbidden in (tenant_pod(annotations={keys.CLAIM: "{}"}), tenant_pod(owner=DAEMON_SET)):
+        wait_for(lambda each=forbidden: "Only" in refusal(lambda: dry_run(found["edit"], each)), "the policies")
+    yield found
+    for client in found.values():
+        client.close()
+
+
+@pytest.fixture
+def tenant(cluster: Cluster, clients: dict[str, Client]) -> Client:
+    return clients["edit"]

@@ -90,11 +90,14 @@ class RunningPod:
         (spec,) = (each for each in self._pod["spec"]["containers"] if each["name"] == container)
         get = spec[probe]["httpGet"]
         port = {each["name"]: each["containerPort"] for each in spec["ports"]}.get(get["port"], get["port"])
+        return self.answers(f"{get['scheme'].lower()}://127.0.0.1:{self.port(port)}{get['path']}")
+
+    def answers(self, url: str) -> bool:
         # Like the kubelet's, this check takes any certificate.
         https = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), https)
         try:
-            opener.open(f"{get['scheme'].lower()}://127.0.0.1:{self.port(port)}{get['path']}", timeout=5).close()
+            opener.open(url, timeout=5).close()
         except (OSError, HTTPException):
             return False
         return True

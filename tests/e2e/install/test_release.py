@@ -45,6 +45,7 @@ def test_the_installed_pods_schedule_a_group_and_hand_over(cluster: Cluster, rel
         each.wait_ready()
     assert {each["spec"]["nodeName"] for each in scheduler_pods} == {"a", "b"}
     assert "schedulerName: stowage" in notes
+    assert "kubectl label namespace NAMESPACE stowage.dev/scheduling=enabled" in notes
 
     cluster.create(group("db", "anti-affinity"), aggregate("gold", hosts=["a"], taints=[TAINT]))
     cluster.create(deployment(pod("db", group="db", cpu=1), 3))
@@ -81,6 +82,20 @@ def test_the_installed_pods_schedule_a_group_and_hand_over(cluster: Cluster, rel
         assert lines
         assert not [line for line in lines if line["level"] == "error" or "forbidden" in line["message"].lower()]
     assert not re.findall(".* is forbidden.*", first["kube-scheduler"].log() + second["kube-scheduler"].log())
+
+
+def test_a_scheduler_that_cannot_fill_its_caches_is_not_ready(cluster: Cluster, release: Release):
+    given_two_nodes_and_a_stock_scheduler(cluster)
+    release.install({"scheduler": {"replicas": 1}})
+    cluster.api.delete("ClusterRoleBinding", "stowage-kube-scheduler")
+    try:
+        running = release.run(*release.pods("scheduler", 1))
+        health = f"https://127.0.0.1:{running.port(10259)}/healthz"
+        wait_for(lambda: running.answers(health), "kube-scheduler to serve")
+
+        assert not running.passes("kube-scheduler", "readinessProbe")
+    finally:
+        release.install()
 
 
 def test_an_upgrade_updates_the_crds_and_replaces_the_pods(cluster: Cluster, release: Release, tmp_path: Path):
