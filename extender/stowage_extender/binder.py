@@ -163,7 +163,10 @@ class Binder:
                 raise ApiError("bind", Status(code=403, message=problem))
             path = f"{POD.path(meta.namespace, meta.name)}/binding"
             params = {"timeout": f"{BINDING_SECONDS}s"}
-            await self._client.request("POST", path, params=params, body=binding, timeout=BINDING_SECONDS + 0.5)
+            # A retry would go out with no new look at the Lease. After a 429, kube-scheduler tries the pod again.
+            await self._client.request(
+                "POST", path, params=params, body=binding, timeout=BINDING_SECONDS + 0.5, retry=False
+            )
 
     async def _resolve_lost_binding(self, ref: PodRef, version: str) -> Pod | None:
         """Change the pod, so that a Binding still in flight fails its precondition, and see whether it had landed.

@@ -1,6 +1,7 @@
 """A thin API client. Responses are bytes, for msgspec to decode straight into typed objects."""
 
 import asyncio
+import math
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from stowage.api.decode import decode
 from stowage.api.kinds import Kind
 from stowage.api.objects import Object, Wire
 from stowage.errors import StowageError
-from stowage.kube.credentials import Credentials
+from stowage.kube.credentials import Credentials, CredentialsError
 
 T = TypeVar("T", bound=Object)
 Params = Mapping[str, str | int]
@@ -21,6 +22,8 @@ Params = Mapping[str, str | int]
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 PAGE_SIZE = 500
+# As in client-go.
+_RETRIES = 10
 
 
 class KubeError(StowageError):
@@ -74,11 +77,16 @@ class KubeClient:
         content_type: str = "application/json",
         accept: str = "application/json",
         timeout: float = 30,
+        retry: bool = True,
     ) -> bytes:
-        """`body` is sent as JSON. Raises ApiError or UnreachableError."""
+        """`body` is sent as JSON. Raises a KubeError.
+
+        A 429 with Retry-After is waited out and tried again, within `timeout`. Pass `retry=False` where a 429 is an
+        answer, as an Eviction's is, or where what allowed the request has to be checked again, as for a Binding.
+        """
         headers = {"Accept": accept, "Content-Type": content_type}
         data = None if body is None else msgspec.json.encode(body)
-        async with self._open(method, path, params, headers, data, aiohttp.ClientTimeout(total=timeout)) as response:
+        async with self._open(method, path, params, headers, data, timeout, retry=retry) as response:
             return await response.read()
 
     async def get(self, kind: Kind[T], namespace: str, name: str, timeout: float = 30) -> T | None:
@@ -119,9 +127,9 @@ class KubeClient:
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield lines
 
-        limits = aiohttp.ClientTimeout(connect=timeout, sock_read=timeout)
         # Compression would hold events back until its buffer fills.
-        async with self._open("GET", path, params, {"Accept-Encoding": "identity"}, None, limits) as response:
+        headers = {"Accept-Encoding": "identity"}
+        async with self._open("GET", path, params, headers, None, timeout, endless=True) as response:
             yield batches(response)
 
     @asynccontextmanager
@@ -132,33 +140,67 @@ class KubeClient:
         params: Params | None,
         headers: dict[str, str],
         data: bytes | None,
-        timeout: aiohttp.ClientTimeout,
+        timeout: float,
+        *,
+        retry: bool = True,
+        endless: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        credentials = self.credentials
-        await credentials.refresh()
+        """`timeout` covers credentials, every try and the body. For an `endless` body it limits only silence."""
+        credentials, loop = self.credentials, asyncio.get_running_loop()
+        deadline = loop.time() + timeout
         try:
-            async with self._session.request(
-                method,
-                credentials.server + path,
-                params=params,
-                data=data,
-                headers=headers | credentials.headers,
-                timeout=timeout,
-                ssl=credentials.tls,
-                server_hostname=credentials.tls_server_name,
-                proxy=credentials.proxy,
-            ) as response:
-                if response.status >= 400:
-                    if response.status == 401:
+            async with asyncio.timeout_at(deadline) as limit:
+                for retries_left in range(_RETRIES if retry else 0, -1, -1):
+                    await credentials.refresh()
+                    async with self._session.request(
+                        method,
+                        credentials.server + path,
+                        params=params,
+                        data=data,
+                        headers=headers | credentials.headers,
+                        timeout=aiohttp.ClientTimeout(sock_read=timeout if endless else None),
+                        ssl=credentials.tls,
+                        server_hostname=credentials.tls_server_name,
+                        proxy=credentials.proxy,
+                    ) as response:
+                        if response.status < 400:
+                            if endless:
+                                limit.reschedule(None)
+                            yield response
+                            return
+                        refusal = ApiError(f"{method} {path}", _status(response.status, await response.read()))
+                    if refusal.status == 401:
                         credentials.expire()
-                    raise ApiError(f"{method} {path}", _status(response.status, await response.read()))
-                yield response
+                    wait = _retry_after(response)
+                    if not retries_left or loop.time() + wait >= deadline:
+                        raise refusal
+                    await asyncio.sleep(wait)
+        except CredentialsError as error:
+            raise KubeError(str(error)) from None
         except (aiohttp.ClientError, OSError) as error:
             if isinstance(error, TimeoutError):
                 # When a path goes silent, the idle connections in the pool have died with it.
                 credentials.abandon_connections()
-            cause = str(error) or "it timed out"
-            raise UnreachableError(f"no answer from the API server at {credentials.server}: {cause}") from None
+            raise UnreachableError(f"no answer from the API server at {credentials.server}: {_cause(error)}") from None
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> float:
+    """Seconds until the request may be sent again, or infinity.
+
+    Unlike client-go, this never repeats a write after a 5xx. It may have happened, and the next answer would hide that.
+    """
+    seconds = response.headers.get("Retry-After", "")
+    repeatable = response.status == 429 or (response.status >= 500 and response.method == "GET")
+    return float(seconds) if repeatable and seconds.isdecimal() else math.inf
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        # Its own text has the proxy's URL, which may hold a password.
+        return f"the proxy answered {error.status} {error.message}"
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return f"cannot reach the proxy: {error}"
+    return str(error) or "it timed out"
 
 
 def _status(code: int, body: bytes) -> Status:

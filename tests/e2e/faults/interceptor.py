@@ -37,10 +37,10 @@ class Call:
             body = response.read()
             return response.status, json.loads(body) if body.startswith(b"{") else None
 
-    def answer(self, status, body=None):
+    def answer(self, status, body=None, headers=None):
         data = json.dumps(body or {"message": "injected"}).encode()
         with suppress(OSError):
-            self.begin(status, {"Content-Length": len(data)}).write(data)
+            self.begin(status, {"Content-Length": len(data), **(headers or {})}).write(data)
         self.over.set()
 
     def begin(self, status, headers):

@@ -83,10 +83,10 @@ def test_a_pod_that_cannot_be_annotated_keeps_its_room_until_it_changes(cluster,
     assert binding.send()[0] == 409
 
 
-def test_a_binding_that_is_refused_frees_its_room_at_once(extender, member, room):
+def test_a_binding_that_is_refused_is_not_sent_again_and_frees_its_room_at_once(extender, member, room):
     for status in (403, 429):
         binding, answer = extender.start_binding(member, "here")
-        binding.answer(status)
+        binding.answer(status, headers={"Retry-After": 0})
         assert f"HTTP {status}" in answer.result()
         assert room() == ["here", "there"]
 
