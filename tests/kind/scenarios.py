@@ -5,6 +5,7 @@ Its name keeps a plain `pytest` from collecting it. It makes a cluster of its ow
 
 import base64
 import json
+import os
 import shutil
 import subprocess
 import uuid
@@ -43,7 +44,8 @@ def kubeconfig(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     for program in ("docker", "kind"):
         assert shutil.which(program), f"{program} is not on $PATH"
     name, file = f"stowage-{uuid.uuid4().hex[:6]}", tmp_path_factory.mktemp("kind") / "kubeconfig"
-    nodes = [{"role": "control-plane"}, *[{"role": "worker"}] * 5]
+    image = os.environ.get("STOWAGE_KIND_IMAGE", "")  # Empty: kind's own.
+    nodes = [{"role": role, "image": image} for role in ("control-plane", *["worker"] * 5)]
     layout = json.dumps({"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", "nodes": nodes})
     run("docker", "build", "--tag=localhost/stowage:e2e", ROOT)
     try:
