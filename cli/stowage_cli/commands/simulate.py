@@ -9,7 +9,7 @@ from stowage.analysis.scene import Scene, is_new
 from stowage.analysis.simulate import simulated
 from stowage.text import counted
 from stowage_cli.inputs.options import FilesCommand
-from stowage_cli.reports.notes import caveats, preemption_notes
+from stowage_cli.reports.notes import caveats, headline, preemption_notes, unchecked_in, unchecked_notes
 from stowage_cli.reports.options import pass_scene
 from stowage_cli.reports.outcomes import add_placements, add_reasons, outcome_json
 from stowage_cli.reports.page import Page, show_json
@@ -28,10 +28,12 @@ def command(scene: Scene, output: str, everything: bool) -> None:
     with progress_bar(len(scene.unplaced)) as show, simulated(scene.engine, scene.unplaced, show) as outcomes:
         pending = [each.pod for each in outcomes if not each.node]
     placed = len(outcomes) - len(pending)
-    notes = caveats(scene, scene.unplaced) + preemption_notes(scene, pending)
+    unchecked = unchecked_in(outcomes)
+    notes = unchecked_notes(outcomes) + caveats(scene, scene.unplaced) + preemption_notes(scene, pending)
     if output == "json":
         pods = [outcome_json(each) for each in outcomes]
-        show_json({"pods": pods, "placed": placed, "unplaced": len(pending), "notes": scene.notes + notes})
+        counts = {"placed": placed, "unplaced": len(pending)}
+        show_json({"pods": pods, **counts, "notChecked": unchecked, "notes": scene.notes + notes})
         sys.exit(1 if pending else 0)
 
     page = Page()
@@ -42,9 +44,9 @@ def command(scene: Scene, output: str, everything: bool) -> None:
         page.heading("The files hold no pod to place.")
     elif not pending:
         nodes = counted(len({each.node for each in outcomes}), "node")
-        page.heading(f"Placed {counted(placed, 'pod')} on {nodes}.", "green")
+        page.heading(*headline(f"Placed {counted(placed, 'pod')} on {nodes}.", True, unchecked))
     else:
-        page.heading(f"Placed {placed:,} of {counted(len(outcomes), 'pod')}.", "red")
+        page.heading(*headline(f"Placed {placed:,} of {counted(len(outcomes), 'pod')}.", False, unchecked))
         given = click.get_current_context().params
         flags = {"-n": "namespace", "--config": "config_file", "--kubeconfig": "kubeconfig", "--context": "context"}
         options = [("-f", file) for file in given["files"]] + [(flag, given[name]) for flag, name in flags.items()]

@@ -33,7 +33,7 @@ KINDS = {
     "RuntimeClass": KnownKind("node.k8s.io/v1", False),
 }
 _BY_LOWER_CASE = {name.lower(): name for name in KINDS}
-_BUILT_IN_GROUPS = {"", "core", "apps", "batch", "extensions", "scheduling.k8s.io", "node.k8s.io"}
+_BUILT_IN_GROUPS = {"", "core", "apps", "batch", "extensions", "scheduling.k8s.io", "node.k8s.io", "storage.k8s.io"}
 # The client's models call these strings, though a bare number will do.
 _QUANTITIES = {
     *("limits", "requests", "overhead", "podFixed", "capacity", "allocatable", "allocatedResources", "sizeLimit"),

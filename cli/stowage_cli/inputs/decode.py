@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 
 from stowage.api import keys, kinds
-from stowage.api.objects import Node, Object, Pod, ResourceList
+from stowage.api.objects import Node, Object, PersistentVolumeClaim, Pod, ResourceList
 from stowage.api.quantity import QuantityError, milli
+from stowage.api.storage import PersistentVolume
 from stowage_cli.inputs import manifest_types as raw
 from stowage_cli.inputs.catalog import KINDS, schema_of
 from stowage_cli.inputs.document import Document
@@ -74,11 +75,20 @@ def _without_nulls(value: Any, custom: bool, key: str = "") -> Any:
 
 def _resource_lists(decoded: Object) -> Iterator[ResourceList]:
     if isinstance(decoded, raw.Workload):
+        for claim in decoded.spec.volume_claim_templates:
+            yield from _resource_lists(claim)
         decoded = decoded.spec.template
     if isinstance(decoded, Node):
         yield decoded.status.allocatable
+    elif isinstance(decoded, PersistentVolume):
+        yield decoded.spec.capacity
+    elif isinstance(decoded, PersistentVolumeClaim) and decoded.spec.resources:
+        yield decoded.spec.resources.requests or {}
     elif isinstance(decoded, Pod):
         spec = decoded.spec
+        for volume in spec.volumes:
+            if volume.ephemeral:
+                yield from _resource_lists(volume.ephemeral.volume_claim_template)
         yield spec.overhead or {}
         for resources in (spec.resources, *(each.resources for each in spec.containers + spec.init_containers)):
             if resources is not None:

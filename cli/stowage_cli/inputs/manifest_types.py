@@ -11,6 +11,7 @@ from stowage.api.objects import (
     Node,
     NodeStatus,
     Object,
+    PersistentVolumeClaim,
     Pod,
     PodAffinity,
     PodAffinityTerm,
@@ -74,7 +75,7 @@ class WorkloadSpec(Wire):
     replicas: Count = 1
     paused: bool = False
     ordinals: Ordinals = msgspec.field(default_factory=Ordinals)
-    volume_claim_templates: tuple[Object, ...] = ()
+    volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
     parallelism: Count = 1
     completions: Count | None = None
     completion_mode: str = ""

@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stowage.api import keys, kinds
-from stowage.api.objects import Namespace, Object, ObjectMeta, Pod, PodSpec
+from stowage.api.objects import Namespace, Object, ObjectMeta, PersistentVolumeClaim, Pod, PodSpec
 from stowage.api.resources import ServerGroup
+from stowage.api.storage import PersistentVolume
 from stowage.config import Config, load_config, parse_config
 from stowage.errors import StowageError
 from stowage.logs import printable
@@ -38,6 +39,8 @@ class Manifests:
     pending: list[Pod] = field(default_factory=list)
     # For each hand-written workload that has placed pods: one of them as its template would make it.
     replacements: dict[Key, Pod] = field(default_factory=dict)
+    # What the claim templates of StatefulSets would make for their missing pods.
+    claims: list[PersistentVolumeClaim] = field(default_factory=list)
     # Warnings, safe to print.
     notes: list[str] = field(default_factory=list)
     configs: list[ConfigText] = field(default_factory=list)
@@ -152,6 +155,14 @@ class _Loader:
             meta.creation_timestamp = meta.creation_timestamp or before.creation_timestamp
             if isinstance(decoded, ServerGroup) and isinstance(earlier, ServerGroup):
                 decoded.status = decoded.status or earlier.status
+            elif isinstance(decoded, PersistentVolume) and isinstance(earlier, PersistentVolume):
+                decoded.spec.claim_ref, decoded.status = (
+                    decoded.spec.claim_ref or earlier.spec.claim_ref,
+                    earlier.status,
+                )
+            elif isinstance(earlier, PersistentVolumeClaim) and earlier.metadata.resource_version:
+                # An update cannot change where a claim's volume is.
+                decoded = earlier
         if self._uids.setdefault(meta.uid, key) != key:
             # A renamed copy of an object from a dump.
             meta.uid = uid_for(*key)
@@ -191,6 +202,7 @@ class _Loader:
                     )
                 pods = controllers.create(found)
             self._admit(pods, admission, location)
+        self._result.claims = controllers.claims
 
     def _admit(self, pods: Iterable[Pod], admission: Admission, location: Location) -> None:
         given: PodSpec | None = None

@@ -9,8 +9,8 @@ from itertools import count, islice
 import msgspec
 from msgspec.structs import replace
 
-from stowage.api.objects import ClaimSource, ObjectMeta, OwnerReference, Pod, Volume
-from stowage_cli.inputs.manifest_types import RawPod, Workload
+from stowage.api.objects import ClaimSource, ObjectMeta, OwnerReference, PersistentVolumeClaim, Pod, Volume
+from stowage_cli.inputs.manifest_types import RawPod, RawPodSpec, Workload
 
 TEMPLATE_HASH = "pod-template-hash"
 _REVISION_HASH = "controller-revision-hash"
@@ -40,6 +40,8 @@ def uid_for(kind: str, namespace: str, name: str) -> str:
 
 class Controllers:
     def __init__(self, pods: Iterable[Pod]) -> None:
+        # The claims that `create` has made from templates, whether or not they exist already.
+        self.claims: list[PersistentVolumeClaim] = []
         self._names: set[tuple[str, str]] = set()
         self._owned: dict[tuple[str, str, str], list[Pod]] = defaultdict(list)
         for pod in pods:
@@ -108,7 +110,7 @@ class Controllers:
         old, template = max(placed, key=lambda pod: pod.metadata.created).metadata, workload.spec.template
         labels = {key: old.labels[key] for key in CONTROLLER_LABELS.get(workload.kind, ()) if key in old.labels}
         meta = replace(old, labels=template.metadata.labels | labels, annotations=template.metadata.annotations)
-        return RawPod(replace(meta, resource_version=""), template.spec)
+        return RawPod(replace(meta, resource_version=""), _with_claims(workload, old.name))
 
     def disown_unplaced(self, workload: Workload) -> list[Pod]:
         """Forget the pods that still wait for a node, so that `create` makes them again from the template."""
@@ -119,8 +121,6 @@ class Controllers:
         return waiting
 
     def _stateful_pods(self, workload: Workload, meta: ObjectMeta, wanted: int, running: set[str]) -> Iterator[RawPod]:
-        spec = workload.spec.template.spec
-        claims = [claim.metadata.name for claim in workload.spec.volume_claim_templates]
         finished = {pod.metadata.name for pod in self._pods_of(workload)} - running
         for ordinal in range(workload.spec.ordinals.start, workload.spec.ordinals.start + wanted):
             name = f"{workload.metadata.name}-{ordinal}"
@@ -128,9 +128,10 @@ class Controllers:
                 continue
             self._names.add((meta.namespace, name))
             identity = {"statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
-            volumes = tuple(Volume(claim, ClaimSource(f"{claim}-{name}")) for claim in claims)
-            volumes += tuple(volume for volume in spec.volumes if volume.name not in claims)
-            yield RawPod(replace(meta, name=name, labels=meta.labels | identity), replace(spec, volumes=volumes))
+            for template in workload.spec.volume_claim_templates:
+                claim = replace(template.metadata, name=f"{template.metadata.name}-{name}", namespace=meta.namespace)
+                self.claims.append(PersistentVolumeClaim(claim, template.spec))
+            yield RawPod(replace(meta, name=name, labels=meta.labels | identity), _with_claims(workload, name))
 
     def _pods_of(self, workload: Workload) -> list[Pod]:
         return self._owned.get((workload.kind, workload.metadata.namespace, workload.metadata.name), [])
@@ -140,6 +141,13 @@ class Controllers:
             if (namespace, name := f"{prefix}-{number}") not in self._names:
                 self._names.add((namespace, name))
                 yield name
+
+
+def _with_claims(workload: Workload, pod: str) -> RawPodSpec:
+    """The template's spec, with a volume for each of a StatefulSet's claim templates."""
+    spec, claims = workload.spec.template.spec, [each.metadata.name for each in workload.spec.volume_claim_templates]
+    volumes = tuple(Volume(claim, ClaimSource(f"{claim}-{pod}")) for claim in claims)
+    return replace(spec, volumes=volumes + tuple(volume for volume in spec.volumes if volume.name not in claims))
 
 
 def _lineage(workload: Workload, sibling: Pod | None) -> tuple[OwnerReference, dict[str, str]]:

@@ -6,7 +6,7 @@ from stowage.analysis.audit import Violation
 from stowage.analysis.drain import Drain
 from stowage.analysis.scene import Scene
 from stowage.text import counted, few
-from stowage_cli.reports.notes import caveats, preemption_notes
+from stowage_cli.reports.notes import caveats, headline, preemption_notes, unchecked_in, unchecked_notes
 from stowage_cli.reports.outcomes import add_placements, add_reasons, outcome_json
 from stowage_cli.reports.page import Page, Styled
 
@@ -50,7 +50,8 @@ def violations_text(scene: Scene, violations: list[Violation], everything: bool)
 
 def drain_notes(scene: Scene, drain: Drain) -> list[str]:
     pods = [each.pod for each in drain.outcomes]
-    notes = caveats(scene, pods) + preemption_notes(scene, [each.pod for each in drain.outcomes if not each.node])
+    notes = unchecked_notes(drain.outcomes) + caveats(scene, pods)
+    notes += preemption_notes(scene, [each.pod for each in drain.outcomes if not each.node])
     if bare := [str(pod) for pod in pods if pod.metadata.controller is None]:
         notes.insert(0, f"no controller would create {few(bare, 3)} again: that is up to you")
     if drain.staying:
@@ -60,12 +61,12 @@ def drain_notes(scene: Scene, drain: Drain) -> list[str]:
 
 def drain_text(drain: Drain, notes: list[str], everything: bool) -> Page:
     page, total = Page(), counted(len(drain.outcomes), "pod")
-    without = f"Without {few(drain.nodes, 3)}"
+    without, unchecked = f"Without {few(drain.nodes, 3)}", unchecked_in(drain.outcomes)
     if stranded := sum(not each.node for each in drain.outcomes):
-        page.heading(f"{without}, {stranded:,} of {total} would have nowhere to go.", "red")
+        page.heading(*headline(f"{without}, {stranded:,} of {total} would have nowhere to go.", False, unchecked))
     else:
         outcome = f"{total} would move and none be stranded" if drain.outcomes else "no pod would have to move"
-        page.heading(f"{without}, {outcome}.", "green")
+        page.heading(*headline(f"{without}, {outcome}.", True, unchecked))
     page.gap()
     add_placements(page, drain.outcomes, everything, drain.was)
     add_reasons(page, drain.outcomes, everything)
@@ -80,4 +81,5 @@ def drain_json(drain: Drain) -> dict[str, object]:
         for each in drain.outcomes
     ]
     stranded = sum(not each.node for each in drain.outcomes)
-    return {"without": drain.nodes, "pods": pods, "placed": len(pods) - stranded, "unplaced": stranded}
+    counts = {"placed": len(pods) - stranded, "unplaced": stranded}
+    return {"without": drain.nodes, "pods": pods, **counts, "notChecked": unchecked_in(drain.outcomes)}

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 from stowage.analysis.scene import Scene
+from stowage.analysis.simulate import Outcome
 from stowage.api import keys
 from stowage.api.objects import Pod
-from stowage.filters.builtin import unchecked, unmodelled
+from stowage.filters.builtin import unmodelled
+from stowage.inventory.mounts import UNKNOWN_CLAIM, UNKNOWN_CLASS, UNKNOWN_VOLUME
 from stowage.text import counted, few
+
+_TO_READ = {UNKNOWN_CLAIM: "pvc, pv and sc", UNKNOWN_VOLUME: "pv", UNKNOWN_CLASS: "sc"}
 
 
 def caveats(scene: Scene, pods: Sequence[Pod]) -> list[str]:
@@ -18,11 +22,30 @@ def caveats(scene: Scene, pods: Sequence[Pod]) -> list[str]:
         if (scheduler := pod.spec.scheduler_name) not in served:
             text = f"schedulerName is {scheduler}, so this holds only if Stowage is attached to that scheduler"
             found.setdefault(text, []).append(pod)
-        for what in unchecked(scene.cluster, pod):
-            found.setdefault(f"not checked: {what}", []).append(pod)
         for what in unmodelled(pod):
             found.setdefault(f"not modelled: {what}", []).append(pod)
     return [text if len(pods) == 1 else f"{text} ({_some(which)})" for text, which in found.items()]
+
+
+def unchecked_in(outcomes: Sequence[Outcome]) -> list[str]:
+    return list(dict.fromkeys(what for each in outcomes for what in each.unchecked))
+
+
+def headline(text: str, good: bool, unchecked: Sequence[str]) -> tuple[str, str]:
+    """A report's verdict with what it did not check, and its colour. Only a checked verdict is green."""
+    if unchecked:
+        return f"{text} Not checked: {'; '.join(unchecked)}.", "yellow" if good else "red"
+    return text, "green" if good else "red"
+
+
+def unchecked_notes(outcomes: Sequence[Outcome]) -> list[str]:
+    """Which pods each unchecked thing bears on, and how to have it checked."""
+    notes = []
+    for what in unchecked_in(outcomes):
+        pods = _some([each.pod for each in outcomes if what in each.unchecked])
+        advice = f". Add {_TO_READ[what]} to the files, or live, the right to list them" if what in _TO_READ else ""
+        notes.append(f"not checked: {what} ({pods}){advice}")
+    return notes
 
 
 def _some(pods: list[Pod]) -> str:

@@ -39,6 +39,7 @@ def load_scene(
         scene.cluster.unlisted.update(read.unlisted if read else ())
         if files:
             label_nodes(scene.cluster)
+            scene.make_claims(manifests.claims)
     scene.replacements = manifests.replacements
     scene.unplaced, scene.namespace = manifests.pending, namespace or "default"
     scene.notes += manifests.notes + (read.notes if read else [])

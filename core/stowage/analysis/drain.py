@@ -11,6 +11,7 @@ from stowage.api.objects import Node, Pod, Taint
 from stowage.api.requests import PODS
 from stowage.api.resources import ServerGroup
 from stowage.cluster import Cluster, PodInfo
+from stowage.inventory.binding import drop_ephemeral_claims
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 _MIRROR = "kubernetes.io/config.mirror"
@@ -40,6 +41,8 @@ def drain(scene: Scene, nodes: list[str], progress: Progress | None = None) -> D
             snapshot.remove_pod(pod.uid)
         for obj in (*(_out_of_service(cluster.nodes[name]) for name in nodes), *successors):
             snapshot.apply(obj)
+        for successor in successors:
+            drop_ephemeral_claims(snapshot, successor)
         gone = cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
         with simulated(scene.engine, successors, progress, gone=gone) as outcomes:
             outcomes.sort(key=lambda outcome: str(outcome.pod))

@@ -4,11 +4,14 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from stowage.api.objects import Object, Pod
+from stowage.api import kinds
+from stowage.api.objects import Object, PersistentVolumeClaim, Pod
 from stowage.cluster import Cluster
 from stowage.config import Config
 from stowage.engine import Engine
 from stowage.errors import StowageError
+from stowage.inventory.binding import bindings
+from stowage.inventory.mounts import was_read
 
 
 @dataclass
@@ -41,6 +44,20 @@ class Scene:
     @property
     def cluster(self) -> Cluster:
         return self.engine.cluster
+
+    def make_claims(self, templated: Iterable[PersistentVolumeClaim]) -> None:
+        """Create the StatefulSets' claims that do not exist, and bind those of pods that are written with a node."""
+        cluster = self.cluster
+        # A cluster whose claims were not read may hold these already, bound to who knows what.
+        dumped = not all(map(is_new, self.pods.values()))
+        if kinds.VOLUME_CLAIM not in cluster.unlisted and (was_read(cluster, kinds.VOLUME_CLAIM) or not dumped):
+            for claim in templated:
+                if not cluster.get(PersistentVolumeClaim, claim.metadata.name, claim.metadata.namespace):
+                    cluster.apply(claim)
+        for info in cluster.pods:
+            if info.volume_claims and is_new(pod := self.pods[info.uid]):
+                for obj in bindings(cluster, info, pod):
+                    cluster.apply(obj)
 
 
 def is_new(pod: Pod) -> bool:

@@ -75,11 +75,11 @@ def _place(engine: Engine, pod: Pod, gone: Mask | None) -> Outcome:
     if placement.node:
         # It will have started before long, so it must not count against max_io_ops_per_host for ever.
         cluster.reserve(msgspec.structs.replace(cluster.pods.by_uid[pod.metadata.uid], starting=False, ready=True))
-        return Outcome(pod, placement.node, unchecked=tuple(unchecked(cluster, pod, placement.node)))
+        return Outcome(pod, placement.node, unchecked=tuple(unchecked(cluster, pod, [placement.node])))
     verdict = placement.verdict
     if verdict is None or verdict.error:
         return Outcome(pod, reason=placement.reason)
     if gone is not None:
         verdict = replace(verdict, candidates=verdict.candidates & ~gone)
     retry = verdict.may_be_cleared_by(ClearedBy.ARRIVAL)
-    return Outcome(pod, None, verdict.summary(), verdict.refusals(), retry, tuple(unchecked(cluster, pod)))
+    return Outcome(pod, None, verdict.summary(), verdict.refusals(), retry, tuple(unchecked(cluster, pod, [])))

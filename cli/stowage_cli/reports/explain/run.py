@@ -5,11 +5,12 @@ from contextlib import ExitStack
 from stowage.analysis.explain import Analysis, analyse
 from stowage.analysis.remedies import find_remedies
 from stowage.analysis.scene import Scene, is_new
-from stowage.analysis.simulate import simulated
+from stowage.analysis.simulate import Outcome, simulated
 from stowage.api.objects import Pod
+from stowage.filters.builtin import unchecked
 from stowage.text import counted
 from stowage_cli.reports.explain.render import Explanation, last_refusal
-from stowage_cli.reports.notes import caveats, preemption_notes
+from stowage_cli.reports.notes import caveats, preemption_notes, unchecked_notes
 from stowage_cli.reports.progress import progress_bar
 
 
@@ -22,6 +23,8 @@ def explain(scene: Scene, pod: Pod, alone: bool = False) -> Explanation:
             outcomes = stack.enter_context(simulated(scene.engine, earlier, show, until=pod))
         analysis = analyse(scene.engine, pod)
         remedies, notes = find_remedies(scene.engine, analysis), _notes(scene, analysis)
+        gaps = unchecked(scene.cluster, pod, [each.host.name for each in analysis.feasible])
+    notes += unchecked_notes([Outcome(pod, unchecked=tuple(gaps))])
     if before := sum(bool(outcome.node) for outcome in outcomes):
         notes.append(f"judged after placing {counted(before, 'other pod')} of the files; --alone judges it first")
     return Explanation(analysis, remedies, notes)

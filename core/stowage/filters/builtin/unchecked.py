@@ -1,5 +1,7 @@
 """What could make kube-scheduler refuse a pod that the model of its filters passes."""
 
+from collections.abc import Collection
+
 from stowage.api import kinds
 from stowage.api.objects import Pod
 from stowage.api.storage import ANYWHERE, CSIDriver, CSINode, StorageClass
@@ -8,8 +10,8 @@ from stowage.inventory.binding import is_csi
 from stowage.inventory.mounts import UNKNOWN_VOLUME, Mount, mounts_of, was_read
 
 
-def unchecked(cluster: Cluster, pod: Pod, node: str | None = None) -> list[str]:
-    """What was not checked, of the things that could keep the pod off the node, or else off any node.
+def unchecked(cluster: Cluster, pod: Pod, nodes: Collection[str]) -> list[str]:
+    """What was not checked, of the things that could keep the pod off one of those nodes.
 
     Each is a phrase that is the same for every pod. Ask before the pod's claims are bound in a snapshot.
     """
@@ -27,7 +29,7 @@ def unchecked(cluster: Cluster, pod: Pod, node: str | None = None) -> list[str]:
         if driver := _driver(cluster, mount):
             if mount.need and _tracks_capacity(cluster, driver):
                 found.append("CSI storage capacity")
-            if _may_reach_limit(cluster, info, driver, node):
+            if _may_reach_limit(cluster, info, driver, nodes):
                 found.append("volume attach limits")
     return list(dict.fromkeys(found))
 
@@ -47,11 +49,11 @@ def _tracks_capacity(cluster: Cluster, name: str) -> bool:
     return driver.spec.storage_capacity if driver else not was_read(cluster, kinds.CSI_DRIVER)
 
 
-def _may_reach_limit(cluster: Cluster, pod: PodInfo, driver: str, node: str | None) -> bool:
-    """Whether the node would be past the driver's limit if every claim that is mounted there were that driver's."""
+def _may_reach_limit(cluster: Cluster, pod: PodInfo, driver: str, nodes: Collection[str]) -> bool:
+    """Whether a node would be past the driver's limit if every claim that is mounted there were that driver's."""
     if not was_read(cluster, kinds.CSI_NODE):
         return True
-    for name in cluster.objects(CSINode) if node is None else [node]:
+    for name in nodes:
         host, record = cluster.hosts.get(name), cluster.get(CSINode, name)
         entry = record.driver(driver) if record else None
         if host and entry and entry.allocatable and entry.allocatable.count is not None:
