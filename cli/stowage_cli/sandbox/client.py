@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 import urllib3
@@ -12,6 +11,7 @@ import urllib3
 from stowage.errors import StowageError
 
 Object = dict[str, Any]
+_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 class ApiError(StowageError):
@@ -21,9 +21,8 @@ class ApiError(StowageError):
         """The HTTP status, or 0 if no answer came."""
 
 
-@dataclass(frozen=True)
-class _Resource:
-    api_version: str
+class _Resource(NamedTuple):
+    root: str
     plural: str
     namespaced: bool
 
@@ -111,16 +110,9 @@ class Client:
         finally:
             response.close()
 
-    def request(
-        self,
-        method: str,
-        path: str,
-        body: Object | None = None,
-        *,
-        query: Mapping[str, str] | None = None,
-        content_type: str = "application/json",
-    ) -> Object:
-        reply: Object = self._open(method, path, body, query, content_type).json()
+    def request(self, method: str, path: str, body: Object | None = None, **options: Any) -> Object:
+        """`options` are `query`, `content_type` and `accept`."""
+        reply: Object = self._open(method, path, body, **options).json()
         return reply
 
     def text(self, path: str) -> str:
@@ -134,6 +126,7 @@ class Client:
         body: Object | None = None,
         query: Mapping[str, str] | None = None,
         content_type: str = "application/json",
+        accept: str = "application/json, */*",
         timeout: float = 90,
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
@@ -143,7 +136,7 @@ class Client:
                 method,
                 self._server + path + (parameters and f"?{parameters}"),
                 body=None if body is None else json.dumps(body, default=str),
-                headers={"Authorization": f"Bearer {self._token}", "Content-Type": content_type},
+                headers={"Authorization": f"Bearer {self._token}", "Content-Type": content_type, "Accept": accept},
                 timeout=timeout,
                 preload_content=not stream,
             )
@@ -161,24 +154,16 @@ class Client:
         if not self.knows(kind):
             raise ApiError(404, f"the API server has no kind {kind}")
         resource = self._resources[kind]
-        path = _root(resource.api_version)
+        path = resource.root
         if resource.namespaced and (namespace or name is not None):
             path += f"/namespaces/{quote(namespace or 'default', safe='')}"
         return f"{path}/{resource.plural}" + ("" if name is None else f"/{quote(name, safe='')}")
 
     def _discover(self) -> None:
-        groups = self.request("GET", "/apis")["groups"]
-        for api_version in ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]:
-            try:
-                resources = self.request("GET", _root(api_version))["resources"]
-            except ApiError as error:
-                if error.status in (404, 503):  # A group that is coming or going.
-                    continue
-                raise
-            for each in resources:
-                if "/" not in each["name"]:
-                    self._resources.setdefault(each["kind"], _Resource(api_version, each["name"], each["namespaced"]))
-
-
-def _root(api_version: str) -> str:
-    return "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+        for root in ("/api", "/apis"):
+            for group in self.request("GET", root, accept=_DISCOVERY)["items"]:
+                preferred = group["versions"][0]
+                path = "/".join(filter(None, (root, group["metadata"].get("name"), preferred["version"])))
+                for each in preferred.get("resources", ()):
+                    resource = _Resource(path, each["resource"], each["scope"] == "Namespaced")
+                    self._resources.setdefault(each["responseKind"]["kind"], resource)

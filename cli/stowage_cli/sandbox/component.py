@@ -1,25 +1,24 @@
 """One child process of the sandbox, which can be stopped, killed, frozen and started again on the same ports."""
 
 import os
-import queue
 import random
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
-from functools import cache
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Self
 
 from stowage.errors import StowageError
 
-_Child = subprocess.Popen[bytes]
 _LAUNCHER = str(Path(__file__).with_name("launcher.py"))
 _given_ports: set[int] = set()
+# The kernel's parent-death signal follows the *thread* that forked, so one lasting thread does all forking.
+_SPAWNER = ThreadPoolExecutor(1, "sandbox-spawner")
 
 
 def free_port() -> int:
@@ -37,47 +36,23 @@ def free_port() -> int:
     raise StowageError("found no free port on 127.0.0.1")
 
 
-@cache
-def _spawner() -> queue.SimpleQueue[tuple[Callable[[], _Child], Future[_Child]]]:
-    """The kernel's parent-death signal follows the *thread* that forked, so one lasting thread does all forking."""
-    requests: queue.SimpleQueue[tuple[Callable[[], _Child], Future[_Child]]] = queue.SimpleQueue()
-
-    def serve() -> None:
-        while True:
-            spawn, result = requests.get()
-            try:
-                result.set_result(spawn())
-            except Exception as error:
-                result.set_exception(error)
-
-    threading.Thread(target=serve, name="sandbox-spawner", daemon=True).start()
-    return requests
-
-
+@dataclass(eq=False)
 class Component:
     """`command` and `environment` may be changed between runs. Every run appends to the same log."""
 
-    def __init__(
-        self,
-        name: str,
-        command: Sequence[str],
-        log_file: Path,
-        *,
-        is_ready: Callable[[], bool] = lambda: True,
-        url: str = "",
-        health_url: str = "",
-        hostname: str = "",
-        environment: Mapping[str, str] | None = None,
-    ) -> None:
-        self.name = name
-        self.command = list(command)
-        self.log_file = log_file
-        self.is_ready = is_ready
-        self.url = url
-        self.health_url = health_url or url
-        self.hostname = hostname
-        self.environment = dict(environment or {})
-        self._child: _Child | None = None
+    name: str
+    command: list[str]
+    log_file: Path
+    _: KW_ONLY
+    is_ready: Callable[[], bool] = lambda: True
+    url: str = ""
+    health_url: str = ""
+    hostname: str = ""
+    environment: dict[str, str] = field(default_factory=dict, repr=False)
+    _child: subprocess.Popen[bytes] | None = None
+
+    def __post_init__(self) -> None:
+        self.health_url = self.health_url or self.url
 
     @property
     def running(self) -> bool:
@@ -93,12 +68,10 @@ class Component:
 
     def start(self, *, wait: bool = True) -> Self:
         if not self.running:
-            result: Future[_Child] = Future()
-            _spawner().put((self._spawn, result))
-            self._child = result.result()
+            self._child = _SPAWNER.submit(self._spawn).result()
         return self.wait_ready() if wait else self
 
-    def _spawn(self) -> _Child:
+    def _spawn(self) -> subprocess.Popen[bytes]:
         with self.log_file.open("ab") as log:
             return subprocess.Popen(
                 [sys.executable, "-I", "-S", _LAUNCHER, str(os.getpid()), self.hostname, *self.command],

@@ -66,7 +66,7 @@ class ControlPlane:
     def add(self, name: str, command: Sequence[str], **options: Any) -> Component:
         """Adopt any program, not yet started. It replaces a component of the same name."""
         self.remove(name)
-        self.components[name] = Component(name, command, self.directory / f"{name}.log", **options)
+        self.components[name] = Component(name, list(command), self.directory / f"{name}.log", **options)
         return self.components[name]
 
     def remove(self, *names: str) -> None:
