@@ -59,8 +59,12 @@ def output_option(command: F) -> F:
     )
 
 
-def log_options(command: F) -> F:
-    """Adds `log_format` and `log_level`."""
+def daemon_options(command: F) -> F:
+    """Adds `health_listen`, `config_file`, `kubeconfig`, `context`, `log_format` and `log_level`."""
     levels = click.Choice(["debug", "info", "warning", "error"])
     command = click.option("--log-level", type=levels, default="info", show_default=True)(command)
-    return click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)(command)
+    formats = click.Choice(["text", "json"])
+    command = click.option("--log-format", type=formats, default="text", show_default=True)(command)
+    where = "Where to serve /healthz, /readyz and /metrics."
+    health = click.option("--health-listen", type=Address(), default="0.0.0.0:8081", show_default=True, help=where)
+    return health(config_option(cluster_options(command)))

@@ -16,18 +16,7 @@ from stowage_cli.reports.page import show_json
 from stowage_cli.reports.progress import progress_bar
 
 
-class _AuditCommand(FilesCommand):
-    """Lets several nodes follow one --without."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        rewritten: list[str] = []
-        for arg in args:
-            after_node = rewritten[-2:-1] == ["--without"] or "".join(rewritten[-1:]).startswith("--without=")
-            rewritten += ["--without", arg] if after_node and not arg.startswith("-") else [arg]
-        return super().parse_args(ctx, rewritten)
-
-
-@click.command("audit", cls=_AuditCommand)
+@click.command("audit", cls=FilesCommand)
 @click.option("--without", multiple=True, metavar="NODE...", help="Node names, or label selectors such as rack=a.")
 @pass_scene(simulate=True)
 @click.option("--all", "everything", is_flag=True, help="List every finding, however many there are.")

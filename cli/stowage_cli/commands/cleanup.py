@@ -11,7 +11,7 @@ from stowage.api.ownership import ObservedNode
 from stowage.errors import StowageError
 from stowage.kube import KubeClient, connect
 from stowage.logs import printable
-from stowage.text import few
+from stowage.text import counted, few
 from stowage_cli.options import cluster_options, output_option
 from stowage_operator.cleanup import clean, marked_nodes, running_operator
 from stowage_operator.dependents import Dependent, dependents
@@ -57,7 +57,7 @@ def command(
         if output == "json":
             click.echo(json.dumps(_report(workloads, nodes, dry_run), indent=2))
         elif nodes:
-            count = _nodes(len(nodes))
+            count = counted(len(nodes), "node")
             click.echo(f"\nDry run: {count} would be cleaned." if dry_run else f"\nCleaned {count}.")
 
     asyncio.run(run())
@@ -67,7 +67,7 @@ async def _remove(client: KubeClient, nodes: list[ObservedNode]) -> None:
     if failures := await clean(client, nodes):
         raise StowageError(
             f"cannot clean {few(sorted(failures))}: {failures[min(failures)]}\n"
-            f"Cleaned {_nodes(len(nodes) - len(failures))}. It is safe to run this again."
+            f"Cleaned {counted(len(nodes) - len(failures), 'node')}. It is safe to run this again."
         )
     await asyncio.sleep(_RECHECK_SECONDS)
     if marked := await marked_nodes(client):
@@ -89,7 +89,7 @@ def _print_plan(workloads: list[Dependent], nodes: list[ObservedNode]) -> None:
     marks = Counter(f"label {key}={value}" for node in nodes for key, value in _labels(node).items())
     marks.update(f"taint {taint}" for node in nodes for taint in _taints(node))
     lines += ["", "Labels and taints to remove:" if nodes else "No node has a label or taint of Stowage's."]
-    lines += (f"  {mark} ({_nodes(count)})" for mark, count in sorted(marks.items()))
+    lines += (f"  {mark} ({counted(count, 'node')})" for mark, count in sorted(marks.items()))
     click.echo("\n".join(map(printable, lines)))
 
 
@@ -99,7 +99,3 @@ def _report(workloads: list[Dependent], nodes: list[ObservedNode], dry_run: bool
         "workloads": [asdict(each) for each in workloads],
         "nodes": [{"name": node.name, "labels": _labels(node), "taints": _taints(node)} for node in nodes],
     }
-
-
-def _nodes(count: int) -> str:
-    return f"{count} node{'' if count == 1 else 's'}"

@@ -10,22 +10,13 @@ from stowage.config import load_config
 from stowage.errors import StowageError
 from stowage.kube import connect
 from stowage.logs import setup_logging
-from stowage_cli.options import Address, LeaseName, cluster_options, config_option, log_options
+from stowage_cli.options import LeaseName, daemon_options
 from stowage_operator.app import Operator
 
 
 @click.command("operator")
-@click.option(
-    "--health-listen",
-    type=Address(),
-    default="0.0.0.0:8081",
-    show_default=True,
-    help="Where to serve /healthz, /readyz and /metrics.",
-)
 @click.option("--lease", type=LeaseName(), help="Elect one writer among replicas with this Lease.")
-@config_option
-@cluster_options
-@log_options
+@daemon_options
 def command(
     health_listen: tuple[str, int],
     lease: tuple[str, str] | None,

@@ -1,5 +1,6 @@
 """`stowage scheduler-config`."""
 
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
@@ -38,47 +39,24 @@ from stowage_cli.scheduler_config import OPT_IN_RESOURCE, PROFILES, ClientTls, s
 @click.option("--tls-cert-file", metavar="FILE", help="kube-scheduler's client certificate.")
 @click.option("--tls-key-file", metavar="FILE", help="The key of the client certificate.")
 @click.option("--tls-server-name", metavar="NAME", help="The name in the extender's certificate, if not the URL's.")
-def command(
-    extender_url: str,
-    kubeconfig: str | None,
-    scheduler_name: str,
-    profile: str,
-    percentage_of_nodes_to_score: int,
-    lease: tuple[str, str] | None,
-    opt_in: bool,
-    tls_ca_file: str | None,
-    tls_cert_file: str | None,
-    tls_key_file: str | None,
-    tls_server_name: str | None,
-) -> None:
+def command(lease: tuple[str, str] | None, **options: Any) -> None:
     """Print the KubeSchedulerConfiguration that the chart uses.
 
     Files are named as kube-scheduler will see them; none is read here.
     """
-    if not is_subdomain(scheduler_name):
-        raise click.BadParameter(f"{scheduler_name!r} is not a lower-case DNS name", param_hint="--scheduler-name")
-    if opt_in and profile == "fast":
+    if not is_subdomain(name := options["scheduler_name"]):
+        raise click.BadParameter(f"{name!r} is not a lower-case DNS name", param_hint="--scheduler-name")
+    if options["opt_in"] and options["profile"] == "fast":
         raise click.UsageError("--profile fast cannot go with --opt-in: nothing would check other pods' pod affinity")
-
-    tls = None
-    if _scheme(extender_url) == "https":
+    tls = [options.pop(name) for name in ("tls_ca_file", "tls_cert_file", "tls_key_file", "tls_server_name")]
+    if _scheme(options["extender_url"]) == "https":
         # Given no authority, kube-scheduler turns verification off without a word.
-        if not (tls_ca_file and tls_cert_file and tls_key_file):
+        if not all(tls[:3]):
             raise click.UsageError("an https --extender-url needs --tls-ca-file, --tls-cert-file and --tls-key-file")
-        tls = ClientTls(tls_ca_file, tls_cert_file, tls_key_file, tls_server_name)
-    elif tls_ca_file or tls_cert_file or tls_key_file or tls_server_name:
+        options["tls"] = ClientTls(*tls)
+    elif any(tls):
         raise click.UsageError("the --tls options need an https --extender-url")
-
-    config = scheduler_config(
-        extender_url=extender_url,
-        kubeconfig=kubeconfig,
-        scheduler_name=scheduler_name,
-        profile=profile,
-        percentage_of_nodes_to_score=percentage_of_nodes_to_score,
-        lease="/".join(lease) if lease else None,
-        tls=tls,
-        opt_in=opt_in,
-    )
+    config = scheduler_config(lease="/".join(lease) if lease else None, **options)
     click.echo(yaml.safe_dump(config, sort_keys=False), nl=False)
 
 

@@ -1,6 +1,5 @@
 """Text for people. A terminal gets colour and wrapped lines; a pipe gets whole lines, for grep."""
 
-import io
 import json
 import os
 import shutil
@@ -95,8 +94,6 @@ def _painted(cell: Styled) -> str:
 
 
 def _echo(text: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
 
 
