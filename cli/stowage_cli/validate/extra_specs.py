@@ -13,9 +13,8 @@ from stowage.cluster import Cluster
 from stowage.config import Config
 from stowage.engine.chain import Chain
 from stowage.errors import StowageError
-from stowage.inventory.request import Request
+from stowage.inventory.request import Request, RequestError
 from stowage.inventory.specs.devices import PCI_ALIAS, alias_request
-from stowage.text import shown
 from stowage_cli.inputs.problems import Field, Problem, nearest, show
 from stowage_cli.validate.syntax import Problems
 
@@ -42,7 +41,7 @@ class SpecChecker:
         self._cluster.apply(structs.replace(flavor, spec=structs.replace(flavor.spec, namespaces=None)))
         specs = flavor.spec.extra_specs
         for key, problem in self._problems(self._bare({keys.FLAVOR: flavor.metadata.name}), specs):
-            yield problem._replace(path=("spec", "extraSpecs", key))
+            yield problem._replace(path=("spec", "extraSpecs", *filter(None, [key])))
 
     def check_image_profile(self, profile: ImageProfile) -> Problems:
         # Whether the NUMA properties add up depends on the pod, and is checked there.
@@ -105,8 +104,7 @@ class SpecChecker:
                     list(each.checks(replace(request, extra_specs=specs, image_properties=image), self._cluster))
                     break
                 except StowageError as error:
-                    subject = str(error).removeprefix("annotation ").partition(" is ")[0]
-                    key = next((key for key in (*specs, *image) if shown(key) == subject), subject)
+                    key = error.key if isinstance(error, RequestError) else ""
                     yield key, _malformed(str(error))
                     if specs.pop(key, None) is None and image.pop(key, None) is None:
                         break

@@ -43,7 +43,7 @@ def check_own_keys(document: Document) -> Problems:
                 annotations.inventory(inventory.text)
             except annotations.AnnotationError as error:
                 fix = "Write a map of capabilities, traits, numa, localDisks and vgpus, as in a HostAggregate."
-                yield inventory.error("malformed-annotation", str(error).partition(": ")[2], fix)
+                yield inventory.error("malformed-annotation", error.problem, fix)
     elif document.kind == "ServerGroup":
         yield from _node_label(root.at("spec", "topologyKey"))
 
@@ -90,7 +90,7 @@ def _pod_annotations(given: Field) -> Problems:
                 annotations.name_list(key, entry.text)
         except annotations.AnnotationError as error:
             fix = 'Write key: "value" lines after a |, each value in quotes.' if key in _MAPS else "Write a, b, c."
-            yield entry.error("malformed-annotation", str(error).partition(": ")[2], fix)
+            yield entry.error("malformed-annotation", error.problem, fix)
         if key in (keys.FLAVOR, keys.AGGREGATE, keys.AVAILABILITY_ZONE) and not entry.text.strip():
             yield entry.error(
                 "malformed-annotation", "it is empty, so the pod stays Pending", "Give a name, or remove it."

@@ -1,15 +1,13 @@
 """Finds rolling updates that deadlock: a new pod waits for an old one's place, and no old one may leave first."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from stowage.api import keys
-from stowage.api.affinity import node_rules, pod_rules
+from stowage.api.affinity import pod_rules
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster, Group
-from stowage.filters.builtin.taints import untolerated
-from stowage.inventory.tenancy import confined_to, dedicated_to_others, isolated_from
+from stowage.engine import Engine
 from stowage_cli.inputs.problems import Field
 from stowage_cli.inputs.workloads import TEMPLATE_HASH
 from stowage_cli.validate.affinity import REQUIRED
@@ -31,8 +29,7 @@ def check_rollout(spec: Field, pod: Pod, groups: list[Group], cluster: Cluster) 
         return
     for rule in _rules_between_revisions(spec, pod, groups):
         key = rule.topology_key
-        # One domain more than the replicas need settles it, so the rest of a large cluster is not looked at.
-        domains = list(islice(_domains(rule, pod, cluster), replicas + 1))
+        domains = _domains(rule, pod, cluster)
         if replicas < (len(domains) * rule.per_domain if domains else max(2, rule.per_domain)):
             continue
         places = "hosts" if key == keys.HOSTNAME else f"values of {key}"
@@ -79,26 +76,10 @@ def _rules_between_revisions(spec: Field, pod: Pod, groups: list[Group]) -> Iter
             yield _Rule("its podAntiAffinity", term.topology_key, 1, True)
 
 
-def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> Iterator[str]:
-    """The rule's topology domains that are open to the pod, each once."""
-    zone, aggregate = (
-        pod.metadata.annotations.get(key, "").strip() for key in (keys.AVAILABILITY_ZONE, keys.AGGREGATE)
-    )
-    affinity = node_rules(pod.spec)
-    namespace, seen = pod.metadata.namespace, set()
-    homes = confined_to(cluster.aggregates.values(), namespace, cluster.config)
-    for host in cluster.hosts:
-        domain = (host.labels.get(rule.topology_key) if rule.native else None) or host.domain(rule.topology_key)
-        if (
-            domain is not None
-            and domain not in seen
-            and not host.cordoned
-            and not untolerated(host, pod.spec.tolerations, ("NoSchedule", "NoExecute"))
-            and affinity.admit(host.name, host.labels)
-            and zone in ("", host.zone)
-            and (not aggregate or host.name in cluster.members(aggregate))
-            and not (dedicated_to_others(host, namespace) or isolated_from(host, aggregate))
-            and (not homes or any(each.name in homes for each in host.aggregates))
-        ):
-            seen.add(domain)
-            yield domain
+def _domains(rule: _Rule, pod: Pod, cluster: Cluster) -> set[str]:
+    """The rule's topology domains that the filters leave open to the pod."""
+    verdict, key = Engine(cluster).check(pod), rule.topology_key
+    fixed = [step for step in verdict.steps if not step.cleared_by and not verdict.error]
+    hosts = (host for host in cluster.hosts if all(step.passes[host.row] for step in fixed))
+    found = ((host.labels.get(key) if rule.native else None) or host.domain(key) for host in hosts)
+    return {domain for domain in found if domain is not None}

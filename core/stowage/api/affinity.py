@@ -66,7 +66,6 @@ class NodeRules(NamedTuple):
 
 
 NO_POD_RULES = PodRules()
-NO_NODE_RULES = NodeRules()
 
 
 def pod_rules(spec: PodSpec, namespace: str) -> PodRules:

@@ -22,6 +22,7 @@ _MOST_ENTRIES = 128
 class AnnotationError(StowageError):
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"annotation {key} is malformed: {problem}")
+        self.problem = problem
 
 
 def _load(key: str, text: str, loader: type[Any]) -> Any:

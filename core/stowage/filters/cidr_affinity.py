@@ -28,7 +28,7 @@ class SimpleCIDRAffinityFilter(Filter):
             network = ip_network(text, strict=False)
         except ValueError:
             problem = f"with {keys.CIDR} it gives {shown(text)!r}, not a subnet such as 10.0.1.5/24"
-            raise SpecError(f"annotation {keys.BUILD_NEAR_HOST_IP}", problem) from None
+            raise SpecError(keys.BUILD_NEAR_HOST_IP, problem, "annotation ") from None
 
         def inside(host: Host) -> bool:
             for address in addresses(host):

@@ -50,7 +50,7 @@ def _wanted(request: Request) -> list[tuple[str, bool]]:
                 raise SpecError(key, f"expected required or forbidden, not {shown(value)!r}")
             found.add((match[1], value == "required"))
         elif (match := _RESOURCE.fullmatch(key)) and match[1] not in _KNOWN_CLASSES and value.strip() != "0":
-            raise RequestError(f"{shown(key)} is not supported: request an extended resource in the pod's spec")
+            raise RequestError(f"{shown(key)} is not supported: request an extended resource in the pod's spec", key)
     for key, value in request.image_properties.items():
         if key.startswith("trait:") and value == "required":
             found.add((key.removeprefix("trait:"), True))

@@ -20,6 +20,11 @@ _MOST_TERMS = 64
 class RequestError(StowageError):
     """The pod cannot be placed anywhere as it is written. The message becomes its Pending reason."""
 
+    def __init__(self, message: str = "", key: str = "") -> None:
+        super().__init__(message)
+        # The extra spec, image property or annotation that is at fault.
+        self.key = key
+
 
 @dataclass(frozen=True, slots=True)
 class Request:

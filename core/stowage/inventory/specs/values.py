@@ -14,8 +14,8 @@ _MOST_CPUS = 8192
 class SpecError(RequestError):
     """An extra spec or image property that no host could satisfy as it is written."""
 
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"{shown(key)} is malformed: {problem}")
+    def __init__(self, key: str, problem: str, noun: str = "") -> None:
+        super().__init__(f"{noun}{shown(key)} is malformed: {problem}", key)
 
 
 def whole_number(key: str, text: str, *, least: int = 0, most: int = 65535) -> int:
