@@ -16,10 +16,11 @@ def label_nodes(cluster: Cluster) -> None:
         for host in list(cluster.hosts):
             node = cluster.nodes[host.name]
             if host.aggregates or host.labels != host.foreign_labels or MANAGED_TAINTS in node.metadata.annotations:
-                cluster.apply(_marked(node, host))
+                cluster.apply(marked(node, host))
 
 
-def _marked(node: Node, host: Host) -> Node:
+def marked(node: Node, host: Host) -> Node:
+    """The node with the labels and taints of its aggregates, and no others of Stowage's."""
     meta = node.metadata
     ours = frozenset(key for key in host.labels if key not in host.foreign_labels and not is_group_label(key))
     taints = tuple(to_builtins(host.taints))

@@ -1,24 +1,27 @@
 """The smallest changes that admit a pod. Each is tried on a snapshot."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
-from stowage.analysis.explain import Analysis
+from stowage.analysis.explain import Analysis, analyse
+from stowage.analysis.labelling import marked
 from stowage.analysis.new_node import new_nodes
-from stowage.api.objects import Pod
-from stowage.cluster import Cluster
+from stowage.analysis.references import corrected_names
+from stowage.analysis.removal import removal
+from stowage.api.objects import Node, Pod
+from stowage.cluster import Cluster, Host
 from stowage.engine import Engine, Step, Verdict
 from stowage.engine.own_rules import InitialSize
-from stowage.engine.victims import find_victims
-from stowage.filters.base import Request
-from stowage.filters.remedy import EVICT, Change, FailedCheck
-from stowage.text import few
+from stowage.filters.base import ClearedBy, Request
+from stowage.filters.remedy import CORRECTION, Change, FailedCheck
 
 _MOST_REMEDIES = 3
 _MOST_HOSTS = 8
 _MOST_CHANGES = 4
-_MOST_EVICTED = 5
+_MOST_REMOVAL_HOSTS = 64
 # Decisions for each host. One that looks ahead for a whole group counts as several.
 _BUDGET = 40
 _LOOKAHEAD_COST = 8
@@ -40,31 +43,81 @@ class Remedy(NamedTuple):
 
 
 def find_remedies(engine: Engine, analysis: Analysis) -> list[Remedy]:
-    if analysis.feasible or analysis.error:
+    if analysis.feasible or not analysis.refused:
+        return []
+    with engine.cluster.snapshot(without=[analysis.pod.metadata.uid]):
+        return _best(engine.cluster, _corrected(engine, analysis) or _searched(engine, analysis))
+
+
+def _corrected(engine: Engine, analysis: Analysis, most: int = _MOST_CHANGES) -> list[Remedy]:
+    """The remedies that begin by mending a slip. They keep all that the user meant, so no other is then offered."""
+    cluster, pod, host = engine.cluster, analysis.pod, analysis.refused[0].host
+    changes = corrected_names(cluster, pod)
+    if not analysis.error:
+        request, steps = Request.of(pod, cluster), engine.check(pod).failing(host.row)
+        changes = (each for step in steps for each in _own(cluster, request, host, step) if each.kind == CORRECTION)
+    if not most or (change := next(changes, None)) is None:
+        return []
+    with _made(cluster, change):
+        after = analyse(engine, change.pod or pod)
+        if after.feasible:
+            return [Remedy((change,), after.feasible[0].host.name)]
+        rest = _corrected(engine, after, most - 1) or _searched(engine, after)
+        return [Remedy((change, *each.changes), each.node) for each in rest]
+
+
+def _searched(engine: Engine, analysis: Analysis) -> list[Remedy]:
+    if analysis.error:
         return []
     # The nearest host of each kind of miss, since its like would only repeat the advice.
     nearest: dict[frozenset[str], str] = {}
     for result in analysis.refused:
         nearest.setdefault(frozenset(failure.topic for failure in result.failures), result.host.name)
-    found: list[Remedy] = []
-    with engine.cluster.snapshot(without=[analysis.pod.metadata.uid]):
-        for name in list(nearest.values())[:_MOST_HOSTS]:
-            found += _Search(engine, name).run(analysis.pod)
+    request = Request.of(analysis.pod, engine.cluster)
+    found = [each for name in list(nearest.values())[:_MOST_HOSTS] for each in _Search(engine, request, name).run()]
+    return found + list(islice(_removals(engine, request, analysis), _MOST_HOSTS))
+
+
+def _removals(engine: Engine, request: Request, analysis: Analysis) -> Iterator[Remedy]:
+    """Hosts that miss alike differ in whom they run, so those with the least important pods are tried too."""
+
+    def lowest(host: Host) -> float:
+        return min((pod.priority for pod in engine.cluster.pods_on(host) if not pod.daemon), default=math.inf)
+
+    verdict = engine.check(request.pod)
+    hosts = [
+        each.host
+        for each in analysis.refused
+        if all(step.cleared_by & ClearedBy.EVICTION for step in verdict.failing(each.host.row))
+    ]
+    for host in sorted(hosts, key=lowest)[:_MOST_REMOVAL_HOSTS]:
+        if change := removal(engine, request, host, request):
+            yield Remedy((change,), host.name)
+
+
+def _best(cluster: Cluster, found: list[Remedy]) -> list[Remedy]:
+    def order(remedy: Remedy) -> tuple[float, float, int]:
+        victims = (cluster.pods.by_uid.get(uid) for change in remedy.changes for uid in change.without)
+        priorities = [pod.priority for pod in victims if pod]
+        return remedy.cost, max(priorities, default=-math.inf), len(priorities)
+
     best: dict[frozenset[str], Remedy] = {}
-    for remedy in sorted(found, key=lambda remedy: remedy.cost):
+    for remedy in sorted(found, key=order):
         if not any(kinds <= remedy.kinds for kinds in best):
             best[remedy.kinds] = remedy
     return list(best.values())[:_MOST_REMEDIES]
 
 
 class _Search:
-    def __init__(self, engine: Engine, name: str) -> None:
+    def __init__(self, engine: Engine, request: Request, name: str) -> None:
+        self._request = request
         self._engine = engine
         self._cluster = engine.cluster
         self._row = engine.cluster.hosts.rows[name]
         self._budget = _BUDGET
 
-    def run(self, pod: Pod) -> list[Remedy]:
+    def run(self) -> list[Remedy]:
+        pod = self._request.pod
         found = self._clear(pod, self._judge(pod), ())
         for change in new_nodes(self._cluster, pod, self._cluster.hosts.at(self._row)):
             with _made(self._cluster, change):
@@ -103,22 +156,28 @@ class _Search:
     def _proposals(self, request: Request, step: Step) -> list[Change]:
         """The rule's own remedies and the removal of pods, the cheapest first."""
         host = self._cluster.hosts.at(self._row)
-        failed = FailedCheck(self._cluster, request, host, step.passes, step.topic, step.explain(host).blockers)
-        changes = list(step.rule.remedies(failed))
-        pods = find_victims(self._engine, request, host, lambda pod: pod.priority <= request.info.priority)
-        if pods and len(pods) <= _MOST_EVICTED:
-            text = f"remove {', '.join(f'{pod} from {pod.node}' for pod in pods)}"
-            if len({pod.node for pod in pods}) == 1:
-                text = f"remove {few(pods)} from {pods[0].node}"
-            changes.append(Change(text, EVICT + len(pods) / 10, "evict", without=tuple(pod.uid for pod in pods)))
+        changes = [each for each in _own(self._cluster, request, host, step) if each.kind != CORRECTION]
+        if change := removal(self._engine, request, host, self._request):
+            changes.append(change)
         return sorted(changes, key=lambda change: change.cost)
+
+
+def _own(cluster: Cluster, request: Request, host: Host, step: Step) -> Iterable[Change]:
+    return step.rule.remedies(FailedCheck(cluster, request, host, step.passes, step.topic, step.explain(host).blockers))
 
 
 @contextmanager
 def _made(cluster: Cluster, change: Change) -> Iterator[None]:
+    """The cluster after the change, once the operator has labelled and tainted the nodes that it touches."""
     with cluster.snapshot(without=change.without) as snapshot:
+        touched = set()
         for obj in change.objects:
+            name = obj.metadata.name
+            before = set(cluster.members(name))
             snapshot.apply(obj)
+            touched |= {name} if isinstance(obj, Node) else before ^ cluster.members(name)
+        for host in filter(None, map(cluster.hosts.get, sorted(touched)) if cluster.aggregates else ()):
+            snapshot.apply(marked(cluster.nodes[host.name], host))
         for pod in change.adding:
             snapshot.add_pod(pod)
         yield

@@ -8,7 +8,8 @@ from stowage.api import keys
 from stowage.cluster import Cluster
 from stowage.config import Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
-from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.remedy import Change, FailedCheck, correction
+from stowage.filters.slips import respelled
 from stowage.text import shown
 
 DEFAULT_SCHEDULE_ZONE = Option[str | None]("default_schedule_zone", readers.TEXT, None, "A pod's zone by default")
@@ -31,5 +32,10 @@ class AvailabilityZoneFilter(Filter, position=40, always_on=DEFAULT_SCHEDULE_ZON
         return "the availability zone" if request.zone else ""
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        asked, zones = failed.request.zone, {host.zone for host in failed.cluster.hosts}
+        declared = zones | {each.zone for each in failed.cluster.aggregates.values()}
+        if asked not in declared and (zone := respelled(asked, zones)):
+            pod = failed.pod_annotated({**failed.pod.metadata.annotations, keys.AVAILABILITY_ZONE: zone})
+            yield correction(f"write {keys.AVAILABILITY_ZONE}={zone}: there is no zone {shown(asked)}", pod)
         yield from failed.drop_annotation(keys.AVAILABILITY_ZONE)
         yield from failed.join_aggregates()

@@ -112,7 +112,8 @@ def shrink(failed: FailedCheck) -> Iterator[Change]:
     by_ratio = min(allocatable, int(resource.limit(cluster)[host.row]) - resource.used_on(host, cluster))
     room = min(by_ratio, allocatable - sum(pod.requests[resource.index] for pod in cluster.pods_on(host)))
     room -= 0 if resource is CPU else room % MIB
-    if not 0 < room < asked:
+    # A pod that is cut to a sliver would be placed, and would not work.
+    if not 0 < asked / 4 <= room < asked:
         return
     shown = format_cpu(room) if resource is CPU else f"{room // MIB}Mi" if room // MIB % 1024 else f"{room >> 30}Gi"
     limits_count = counts_limits(host, cluster.config)
@@ -128,5 +129,4 @@ def shrink(failed: FailedCheck) -> Iterator[Change]:
     )
     whole = " in all" if len(spec.containers) + len(spec.init_containers) > 1 else ""
     text = f"lower the pod's {name} request{' and limit' * limits_count} to {shown}{whole}"
-    # Cutting a pod to a sliver is no small change.
     yield Change(text, REPAIR + (EVICT - REPAIR) * (1 - room / asked), "shrink", pod)

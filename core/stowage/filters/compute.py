@@ -40,7 +40,7 @@ class ComputeFilter(Filter, position=50, always_on=True):
             "the host is not Ready",
             lambda host: Detail(
                 "its kubelet has stopped reporting" if _taint_key(host) == _UNREACHABLE else "it is not Ready",
-                f"repair the node, or tolerate {_taint_key(host)} with no tolerationSeconds",
+                "repair the node",
             ),
         )
 

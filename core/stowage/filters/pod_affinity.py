@@ -8,6 +8,7 @@ from stowage.cluster.pods import Tally
 from stowage.cluster.table import domain_totals
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
+from stowage.filters.pod_advice import corrections
 from stowage.filters.remedy import Change, FailedCheck
 from stowage.text import few
 
@@ -32,6 +33,7 @@ class PodAffinityFilter(Filter, position=20, always_on=True):
         return bool(terms) and cluster.pods.matches(PodQuery.matching_all(terms), other)
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        yield from corrections(failed)
         yield from failed.prefer_affinity("pod_affinity", "pod affinity", ())
         yield from failed.prefer_affinity("pod_anti_affinity", "pod anti-affinity", ())
 
@@ -51,12 +53,15 @@ def _affinity(request: Request, cluster: Cluster) -> Iterator[Check]:
 
 def _attraction(passes: Mask, key: str, query: PodQuery, cluster: Cluster) -> Check:
     matches = Neighbours(cluster, cluster.label_domains(key), lambda: cluster.pods.select(query))
-    selector = query.selectors[0]
 
     def detail(host: Host) -> Detail:
         if key not in host.labels:
-            return Detail(f"has no label {key}", f"label the node with {key}")
+            return Detail(f"has no label {key}", f"label the node with its {key}, or correct the topologyKey")
+        selector = " and ".join(dict.fromkeys(map(str, query.selectors)))
         if not matches.anywhere():
+            if pods := sorted(cluster.pods.select(query), key=str):
+                text = f"{few(pods, 3)} would match, but {pods[0].node} has no label {key}"
+                return Detail(text, f"label {pods[0].node} with its {key}")
             return Detail(f"no pod in the term's namespaces matches {selector}", f"start a pod that matches {selector}")
         fix = f"run a pod that matches {selector} in {key}={host.labels[key]}"
         return Detail(f"no pod in {key}={host.labels[key]} matches {selector}", fix, gap=0.9)
@@ -74,7 +79,7 @@ def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
         pods = matches.near(host)
         where = f"{term.topology_key}={host.labels.get(term.topology_key)}"
         text = f"{where} runs {few(pods, 3)}, matching {term.selector}"
-        return Detail(text, f"move {few(pods, 3)}", some(pods), crowding(len(pods)))
+        return Detail(text, f"make room in another {term.topology_key}", some(pods), crowding(len(pods)))
 
     passes = domain_totals(cluster.pods.counts(query), domains) == 0
     return Check(passes, f"a pod in the node's {term.topology_key} matches required pod anti-affinity", detail)
@@ -101,6 +106,6 @@ def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check
     def detail(host: Host) -> Detail:
         pods = list(dict.fromkeys(pod for each in neighbours for pod in each.near(host)))
         text = f"the anti-affinity of {few(pods, 3)} repels this pod"
-        return Detail(text, f"move {few(pods, 3)}", some(pods), crowding(len(pods)))
+        return Detail(text, f"make room away from {few(pods, 3)}", some(pods), crowding(len(pods)))
 
     return Check(passes, "a running pod's required anti-affinity repels this pod", detail)

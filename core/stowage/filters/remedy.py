@@ -6,16 +6,22 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from stowage.api import keys
 from stowage.api.objects import Node, Object, Pod
 from stowage.api.resources import HostAggregate, ServerGroup
-from stowage.cluster import Cluster, Group, Host, Mask, PodInfo
+from stowage.cluster import Aggregate, Cluster, Group, Host, Mask, PodInfo
+from stowage.config.model import builtin_options
 from stowage.filters.blockers import Blocker
+from stowage.filters.slips import KnownLabels
 from stowage.inventory.request import Request
+from stowage.inventory.tenancy import tenants
 
 B = TypeVar("B")
 
 # What a change costs: mending a node is the least, and giving up a rule or another tenant's pods the most.
 REPAIR, ADJUST, GROW, RELAX, DROP, EVICT = 1, 2, 3, 3.5, 4, 5
+# The kind of a change that only writes what the user meant. It is tried first, whatever the host.
+CORRECTION = "correction"
 
 
 class Change(NamedTuple):
@@ -30,6 +36,10 @@ class Change(NamedTuple):
     objects: tuple[Object, ...] = ()
     without: tuple[str, ...] = ()
     adding: tuple[PodInfo, ...] = ()
+
+
+def correction(text: str, pod: Pod | None = None, objects: tuple[Object, ...] = ()) -> Change:
+    return Change(text, 0, CORRECTION, pod, objects)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +75,10 @@ class FailedCheck:
         source = self.cluster.objects(ServerGroup)[str(group)]
         return Change(text, cost, "relax group", objects=(replace(source, spec=replace(source.spec, **spec)),))
 
+    def meant_key(self, key: str) -> str | None:
+        """The node label that was meant by one that no node has."""
+        return KnownLabels(host.labels for host in self.cluster.hosts).meant_key(key)
+
     def drop_annotation(self, key: str) -> Iterator[Change]:
         if key in self.pod.metadata.annotations:
             rest = {other: value for other, value in self.pod.metadata.annotations.items() if other != key}
@@ -82,8 +96,24 @@ class FailedCheck:
         cluster, host = self.cluster, self.host.name
         rows = {name: cluster.hosts.rows_of(list(cluster.members(name))) for name in sorted(cluster.aggregates)}
         passing = sorted((name for name in rows if self.passes[rows[name]].all()), key=lambda name: -len(rows[name]))
-        for name in passing[:3]:
+        for name in [each for each in passing if self._may_join(cluster.aggregates[each])][:3]:
             yield Change(f"add {host} to aggregate {name}", DROP, "join", objects=(with_host(cluster, name, host),))
+
+    def _may_join(self, aggregate: Aggregate) -> bool:
+        """Not if that would move the host to another zone, relabel it, give it hardware, or bar its own pods."""
+        host, spec = self.host, aggregate.spec
+        placed = any(each.zone for each in host.aggregates) or keys.ZONE in host.labels
+        if spec.inventory or (placed and aggregate.zone not in ("", host.zone)):
+            return False
+        if any(host.labels.get(key, value) != value for key, value in spec.node_labels.items()):
+            return False
+        # Ratios and the like are policy, and may differ. Any other key that the host has says what it is.
+        stated = (key for key in spec.metadata.keys() & host.metadata.keys() if key not in builtin_options())
+        if any(spec.metadata[key] not in host.metadata[key] for key in stated):
+            return False
+        allowed = tenants(aggregate)
+        pods = (pod for pod in self.cluster.pods_on(host) if not pod.daemon)
+        return not any(spec.isolated or (allowed and pod.namespace not in allowed) for pod in pods)
 
 
 def with_host(cluster: Cluster, aggregate: str, host: str) -> HostAggregate:

@@ -23,7 +23,7 @@ class SameHostFilter(Filter, position=150):
         def detail(host: Host) -> Detail:
             if pods:
                 where = listed(f"{pod.name} is on {pod.node}" for pod in pods)
-                return Detail(where, f"name a pod on {host.name} in {keys.SAME_HOST}", some(sorted(pods, key=str)))
+                return Detail(where, f"make room on {listed({pod.node for pod in pods})}", some(sorted(pods, key=str)))
             names = listed(request.same_host)
             return Detail(f"none of {names} is placed in namespace {request.info.namespace}", "start one of them")
 
@@ -50,7 +50,7 @@ class DifferentHostFilter(Filter, position=160):
         def detail(host: Host) -> Detail:
             here = [pod for pod in pods if pod.node == host.name]
             names = listed(pod.name for pod in here)
-            return Detail(f"it runs {names}", f"move {names} elsewhere", some(sorted(here, key=str)), 0.5)
+            return Detail(f"it runs {names}", f"make room on a host without {names}", some(sorted(here, key=str)), 0.5)
 
         yield Check(~_hosts_of(pods, cluster), f"the host runs a pod in {keys.DIFFERENT_HOST}", detail)
 

@@ -9,7 +9,7 @@ from stowage.cluster import Cluster, Floats, Group, Host, PodInfo
 from stowage.cluster.table import domain_totals
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
-from stowage.filters.remedy import DROP, RELAX, Change, FailedCheck
+from stowage.filters.remedy import DROP, RELAX, Change, FailedCheck, correction
 from stowage.text import few
 
 
@@ -33,7 +33,9 @@ class ServerGroupAffinityFilter(Filter, position=120):
         return any(group.spec.policy == "affinity" and group.has(other) for group in request.groups)
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
-        return (_soften(failed, group) for group in failed.blocking(Group))
+        for group in failed.blocking(Group):
+            yield from _corrections(failed, group)
+            yield _soften(failed, group)
 
 
 class ServerGroupAntiAffinityFilter(Filter, position=130):
@@ -50,6 +52,7 @@ class ServerGroupAntiAffinityFilter(Filter, position=130):
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         for group in failed.blocking(Group):
+            yield from _corrections(failed, group)
             most = max(group.spec.max_per_domain, len(failed.blocking(PodInfo))) + 1
             text = f"raise maxPerDomain of ServerGroup {group.name} to {most}"
             yield failed.change_group(group, text, RELAX, max_per_domain=most)
@@ -58,6 +61,13 @@ class ServerGroupAntiAffinityFilter(Filter, position=130):
 
 def _first(request: Request, policy: str) -> str:
     return next((f"server group {group.name}" for group in request.groups if group.spec.policy == policy), "")
+
+
+def _corrections(failed: FailedCheck, group: Group) -> Iterator[Change]:
+    written = group.spec.topology_key
+    if not failed.cluster.group_domains(written).any() and (key := failed.meant_key(written)):
+        text = f"write topologyKey: {key} in ServerGroup {group.name}: no node has {written}"
+        yield correction(text, objects=failed.change_group(group, text, 0, topology_key=key).objects)
 
 
 def _soften(failed: FailedCheck, group: Group) -> Change:
@@ -97,7 +107,7 @@ def _labelled(group: Group, cluster: Cluster) -> Check:
     return Check(
         cluster.group_domains(key) != 0,
         f"node has no label {key}, which server group {group.name} needs",
-        lambda host: Detail(f"has no label {key}", f"label the node with {key}", (group,), 0.7),
+        lambda host: Detail(f"has no label {key}", f"label the node with its {key}", (group,), 0.7),
         cleared_by=ClearedBy.NOTHING,
     )
 
@@ -109,7 +119,7 @@ def _together(group: Group, pod: PodInfo, members: Floats, cluster: Cluster) -> 
         pods = neighbours.anywhere()
         home = cluster.hosts.at(cluster.hosts.rows[pods[0].node]).domain(group.spec.topology_key)
         text = f"group {group.name} is in {_unit(group)} {home}, with {few(pods, 3)}"
-        return Detail(text, f"make group {group.name} soft-affinity", (group, *some(pods)))
+        return Detail(text, f"make room in {home}, or make group {group.name} soft-affinity", (group, *some(pods)))
 
     passes = members > 0
     if group.spec.member_key:

@@ -72,6 +72,8 @@ def as_text(explanation: Explanation, everything: bool) -> Page:
     page.heading(explanation.verdict, "green" if explanation.good else "red")
     if analysis.error:
         page.line(f"{analysis.error.filter} refuses the pod as it is written, whatever the node.")
+        if explanation.remedies:
+            _add_remedies(page, explanation)
     elif analysis.total:
         _add_funnel(page, analysis)
         _add_refusals(page, analysis)
@@ -146,7 +148,7 @@ def _add_remedies(page: Page, explanation: Explanation) -> None:
     nearest = explanation.analysis.refused[0]
     if not rows and (fixes := [failure.detail.fix for failure in nearest.obstacles if failure.detail.fix]):
         page.heading(f"What {nearest.host.name} needs at the least (not tried)")
-        page.table((("and" if n else "", fix) for n, fix in enumerate(fixes)), align=">")
+        page.table((("and" if n else "", fix) for n, fix in enumerate(dict.fromkeys(fixes))), align=">")
 
 
 def _add_ranking(page: Page, analysis: Analysis, everything: bool) -> None:

@@ -52,7 +52,7 @@ class NodeResourcesFit(Filter):
             blockers = some(_fewest(cluster.pods_on(host), resource, amount - free))
             if resource == PODS:
                 return Detail(f"is at its limit of {whole} pods", f"remove {short} of its pods", blockers, 0.3)
-            lower = f"request at most {left} {resource}" if free > 0 else ""
+            lower = f"request at most {left} {resource}" if free >= amount / 4 else ""
             freeing = f"free {short} {resource}" if amount <= total else ""
             fix = ", or ".join(filter(None, (freeing, lower))) or f"add a node with {want} {resource}"
             text = f"requests {want} {resource}; {left} of {whole} is free"

@@ -8,9 +8,14 @@ from stowage.api.objects import Taint, Toleration
 from stowage.cluster import Cluster, Host, Mask
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.compute import CORDON, repairs
-from stowage.filters.remedy import RELAX, Change, FailedCheck
+from stowage.filters.remedy import ADJUST, EVICT, RELAX, Change, FailedCheck
+from stowage.filters.slips import CONTROL_PLANE_KEYS
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_STATES = (
+    *("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/"),
+    *("karpenter.sh/", "ToBeDeletedByClusterAutoscaler"),
+)
 _HARD = ("NoSchedule", "NoExecute")
 
 
@@ -44,8 +49,10 @@ class TaintToleration(Filter):
         tolerations = request.pod.spec.tolerations
 
         def detail(host: Host) -> Detail:
-            taints = ", ".join(map(str, untolerated(host, tolerations, _HARD)))
-            return Detail(f"has the untolerated taint {taints}", f"tolerate or remove {taints}", gap=0.7)
+            found = untolerated(host, tolerations, _HARD)
+            taints, states = ", ".join(map(str, found)), ", ".join(each.key for each in found if _is_state(each))
+            fix = f"clear the state that {states} reports" if states else f"tolerate or remove {taints}"
+            return Detail(f"has the untolerated taint {taints}", fix, gap=0.7)
 
         yield Check(tolerated(cluster, tolerations), "node has an untolerated taint", detail)
 
@@ -53,12 +60,19 @@ class TaintToleration(Filter):
         yield from repairs(failed)
         given = failed.pod.spec.tolerations
         taints = untolerated(failed.host, given, _HARD)
-        # A taint that reports the node's state is a thing to mend, not to put up with.
-        if not any(taint.key.startswith("node.kubernetes.io/") for taint in taints):
+        if not any(map(_is_state, taints)):
             pod = failed.pod_with(
                 tolerations=(*given, *(Toleration(t.key, "Equal", t.value, t.effect) for t in taints))
             )
-            yield Change(f"let the pod tolerate {', '.join(map(str, taints))}", RELAX, "tolerate", pod)
+            cost = EVICT if any(taint.key in CONTROL_PLANE_KEYS for taint in taints) else RELAX
+            # A toleration of the same key, with another value or effect, may well be meant for this taint.
+            cost = ADJUST if {taint.key for taint in taints} <= {each.key for each in given} else cost
+            yield Change(f"let the pod tolerate {', '.join(map(str, taints))}", cost, "tolerate", pod)
+
+
+def _is_state(taint: Taint) -> bool:
+    """Whether it reports that the node is unwell, starting or going. That is to be mended, not put up with."""
+    return taint.key.startswith(_STATES) or taint.key.endswith("not-ready")
 
 
 def untolerated(host: Host, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> list[Taint]:

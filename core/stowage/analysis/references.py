@@ -1,0 +1,24 @@
+"""Corrections to the name of a Flavor, aggregate or group, without which no node can be tried."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from stowage.api import keys
+from stowage.api.objects import Pod
+from stowage.cluster import Cluster
+from stowage.filters.remedy import Change, correction
+from stowage.filters.slips import respelled
+
+
+def corrected_names(cluster: Cluster, pod: Pod) -> Iterator[Change]:
+    meta = pod.metadata
+    for part, key, known in (
+        ("annotations", keys.FLAVOR, cluster.flavors.keys()),
+        ("annotations", keys.AGGREGATE, cluster.aggregates.keys()),
+        ("labels", keys.SERVER_GROUP, {name for namespace, name in cluster.groups if namespace == meta.namespace}),
+    ):
+        given = getattr(meta, part)
+        if (written := given.get(key, "").strip()) not in known and (name := respelled(written, known)):
+            changed = replace(pod, metadata=replace(meta, **{part: {**given, key: name}}))
+            yield correction(f"write {key}={name} in the pod's {part}", changed)

@@ -1,0 +1,97 @@
+"""What a user meant by a label that nothing has: its other name, or its right spelling."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from difflib import ndiff
+
+from stowage.api import keys
+from stowage.api.selectors import Labels
+
+ZONE_KEYS = (keys.ZONE, "failure-domain.beta.kubernetes.io/zone", keys.AVAILABILITY_ZONE)
+REGION_KEYS = ("topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region")
+PLATFORM_KEYS = (keys.ARCH, "beta.kubernetes.io/arch", "kubernetes.io/os", "beta.kubernetes.io/os")
+CONTROL_PLANE_KEYS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_SYNONYMS = (
+    ZONE_KEYS,
+    REGION_KEYS,
+    PLATFORM_KEYS[:2],
+    PLATFORM_KEYS[2:],
+    CONTROL_PLANE_KEYS,
+    ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"),
+)
+_GO_ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aarch64": "arm64"}
+
+
+class KnownLabels:
+    """The labels that some nodes or pods have."""
+
+    def __init__(self, labels: Iterable[Labels]) -> None:
+        self._values: dict[str, set[str]] = defaultdict(set)
+        for each in labels:
+            for key, value in each.items():
+                self._values[key].add(value)
+
+    def meant_key(self, key: str) -> str | None:
+        """None if the key is in use, or if nothing like it is."""
+        return None if key in self._values else next(iter(self._other_keys(key)), None)
+
+    def meant(self, key: str, values: Collection[str]) -> tuple[str, tuple[str, ...]] | None:
+        """The key and values to write, where nothing has the key with any of those values."""
+        if not self._values.get(key, set()).isdisjoint(values):
+            return None
+        for other in [key] * (key in self._values) + self._other_keys(key):
+            given = [_GO_ARCHITECTURES.get(each, each) if other in PLATFORM_KEYS else each for each in values]
+            found = [each if each in self._values[other] else respelled(each, self._values[other]) for each in given]
+            if any(each is not None for each in found):
+                return other, tuple(old if new is None else new for old, new in zip(values, found, strict=True))
+        return None
+
+    def _other_keys(self, key: str) -> list[str]:
+        known = self._values.keys()
+        found = [each for names in _SYNONYMS if key in names for each in names if each != key and each in known]
+        if found or key in known:
+            return found
+        if near := respelled(key, known):
+            return [near]
+        # The right name, with a wrong prefix or none. Stowage's own labels say something else by the same names.
+        name = key.rpartition("/")[2]
+        named = [each for each in known if each.rpartition("/")[2] == name and keys.GROUP not in key + each]
+        named = [each for each in named if "beta." not in each] or named
+        return named if len(named) == 1 else []
+
+
+def respelled(written: str, known: Collection[str]) -> str | None:
+    """The one known name that differs only in case, in punctuation, or by a slip of a letter.
+
+    A likeness is not enough: zone-d is no misspelling of zone-a, nor gpu of cpu, nor node12 of node21.
+    """
+    ours = _words(written)
+    theirs = {name: _words(name) for name in known if name != written}
+    same = [name for name, words in theirs.items() if _joined(words) == _joined(ours) and ours]
+    found = same or [name for name, words in theirs.items() if _one_slip(ours, words)]
+    return found[0] if len(found) == 1 else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", text.lower())
+
+
+def _joined(words: list[str]) -> str:
+    """Without punctuation, except between digits: 1-12 is not 11-2."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words))
+
+
+def _one_slip(ours: list[str], theirs: list[str]) -> bool:
+    if len(ours) != len(theirs):
+        return False
+    differing = [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
+    if len(differing) != 1:
+        return False
+    a, b = differing[0]
+    if not (a + b).isalpha() or min(len(a), len(b)) < 3 or a[0] != b[0] or abs(len(a) - len(b)) > 1:
+        return False
+    # A last letter often tells siblings apart, as in racka and rackb.
+    if len(a) == len(b) and a[:-1] == b[:-1]:
+        return False
+    return sum(line[0] in "+-" for line in ndiff(a, b)) <= 2
