@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from stowage.api import keys
@@ -24,12 +24,9 @@ from stowage.api.objects import (
     ResourceList,
     Resources,
     Toleration,
-    Wire,
 )
 from stowage.api.requests import CPU, MEMORY, PODS, effective_requests
 from stowage_cli.inputs import manifest_types as raw
-
-W = TypeVar("W", bound=Wire)
 
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
@@ -55,14 +52,14 @@ class Admission:
                 self._limits[each.metadata.namespace] += (one for one in each.spec.limits if one.type == "Container")
         self._priorities[""] = min(default_priorities, default=0)
 
-    def unknowns(self, spec: raw.RawPodSpec) -> Iterator[str]:
+    def unknowns(self, spec: PodSpec) -> Iterator[str]:
         if spec.priority_class_name not in self._priorities and not spec.priority:
             yield f"PriorityClass {spec.priority_class_name} is not among the files, so priority 0 is assumed"
         if spec.runtime_class_name and spec.runtime_class_name not in self._runtimes and spec.overhead is None:
             yield f"RuntimeClass {spec.runtime_class_name} is not among the files, so no overhead is assumed"
 
-    def admit(self, spec: raw.RawPodSpec, namespace: str, labels: Mapping[str, str]) -> PodSpec:
-        admitted = _narrow(spec, PodSpec)
+    def admit(self, spec: PodSpec, namespace: str, labels: Mapping[str, str]) -> PodSpec:
+        admitted = replace(spec)
         admitted.scheduler_name = spec.scheduler_name or "default-scheduler"
         admitted.priority = spec.priority or self._priorities.get(spec.priority_class_name, 0)
         admitted.containers = tuple(_container(each, spec.host_network) for each in spec.containers)
@@ -88,7 +85,7 @@ class Admission:
 
 def registered_node(node: raw.RawNode) -> Node:
     """The Node as it stands once a kubelet has reported in."""
-    status = _narrow(node.status, NodeStatus)
+    status = convert(node.status, NodeStatus, from_attributes=True)
     status.allocatable = {PODS: _KUBELET_MAX_PODS, **(node.status.allocatable or node.status.capacity)}
     if not any(condition.type == "Ready" for condition in status.conditions):
         status.conditions += (NodeCondition("Ready", "True"),)
@@ -99,11 +96,6 @@ def registered_node(node: raw.RawNode) -> Node:
     }
     labels = {key: value for key, value in facts.items() if value} | node.metadata.labels
     return Node(replace(node.metadata, labels=labels), node.spec, status)
-
-
-def _narrow(value: Wire, target: type[W]) -> W:
-    fields: dict[str, Any] = {name: getattr(value, name) for name in target.__struct_fields__}
-    return target(**fields)
 
 
 def _container(container: Container, host_network: bool) -> Container:
@@ -140,10 +132,10 @@ def _default_tolerations(given: tuple[Toleration, ...]) -> Iterator[Toleration]:
             yield Toleration(key, "Exists", effect="NoExecute", toleration_seconds=_TOLERATION_SECONDS)
 
 
-def _pod_affinity(side: raw.RawPodAffinity | None, labels: Mapping[str, str]) -> PodAffinity | None:
-    def term(given: raw.RawTerm) -> PodAffinityTerm:
+def _pod_affinity(side: PodAffinity | None, labels: Mapping[str, str]) -> PodAffinity | None:
+    def term(given: PodAffinityTerm) -> PodAffinityTerm:
         selector = _merged(given.label_selector, labels, given.match_label_keys, given.mismatch_label_keys)
-        return replace(_narrow(given, PodAffinityTerm), label_selector=selector)
+        return replace(given, label_selector=selector)
 
     if side is None:
         return None

@@ -5,7 +5,6 @@ from typing import Annotated
 import msgspec
 
 from stowage.api.objects import (
-    Affinity,
     Condition,
     LabelSelector,
     Node,
@@ -13,10 +12,6 @@ from stowage.api.objects import (
     Object,
     PersistentVolumeClaim,
     Pod,
-    PodAffinity,
-    PodAffinityTerm,
-    PodSpec,
-    PreferredPodTerm,
     ResourceList,
     Toleration,
     Wire,
@@ -25,36 +20,8 @@ from stowage.api.objects import (
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class RawTerm(PodAffinityTerm):
-    match_label_keys: tuple[str, ...] = ()
-    mismatch_label_keys: tuple[str, ...] = ()
-
-
-class RawPreferredTerm(PreferredPodTerm):
-    pod_affinity_term: RawTerm = msgspec.field(default_factory=RawTerm)
-
-
-class RawPodAffinity(PodAffinity):
-    required: tuple[RawTerm, ...] = msgspec.field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
-    preferred: tuple[RawPreferredTerm, ...] = msgspec.field(
-        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
-    )
-
-
-class RawAffinity(Affinity):
-    pod_affinity: RawPodAffinity | None = None
-    pod_anti_affinity: RawPodAffinity | None = None
-
-
-class RawPodSpec(PodSpec):
-    affinity: RawAffinity | None = None
-    host_network: bool = False
-    priority_class_name: str = ""
-    runtime_class_name: str = ""
-
-
 class RawPod(Pod):
-    spec: RawPodSpec = msgspec.field(default_factory=RawPodSpec)
+    """A pod that is yet to get the API server's defaults."""
 
 
 class RawNodeStatus(NodeStatus):

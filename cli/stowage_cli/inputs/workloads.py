@@ -9,8 +9,8 @@ from itertools import count, islice
 import msgspec
 from msgspec.structs import replace
 
-from stowage.api.objects import ClaimSource, ObjectMeta, OwnerReference, PersistentVolumeClaim, Pod, Volume
-from stowage_cli.inputs.manifest_types import RawPod, RawPodSpec, Workload
+from stowage.api.objects import ClaimSource, ObjectMeta, OwnerReference, PersistentVolumeClaim, Pod, PodSpec, Volume
+from stowage_cli.inputs.manifest_types import RawPod, Workload
 
 TEMPLATE_HASH = "pod-template-hash"
 _REVISION_HASH = "controller-revision-hash"
@@ -143,7 +143,7 @@ class Controllers:
                 yield name
 
 
-def _with_claims(workload: Workload, pod: str) -> RawPodSpec:
+def _with_claims(workload: Workload, pod: str) -> PodSpec:
     """The template's spec, with a volume for each of a StatefulSet's claim templates."""
     spec, claims = workload.spec.template.spec, [each.metadata.name for each in workload.spec.volume_claim_templates]
     volumes = tuple(Volume(claim, ClaimSource(f"{claim}-{pod}")) for claim in claims)

@@ -10,7 +10,6 @@ from stowage.cluster import Cluster, Group
 from stowage.engine import Engine
 from stowage_cli.inputs.problems import Field
 from stowage_cli.inputs.workloads import TEMPLATE_HASH
-from stowage_cli.validate.affinity import REQUIRED
 from stowage_cli.validate.syntax import Problems
 
 
@@ -27,7 +26,7 @@ def check_rollout(spec: Field, pod: Pod, groups: list[Group], cluster: Cluster) 
     replicas = 1 if replicas is None else replicas
     if not 0 < replicas < 2**31 or spec.at("strategy", "type").text == "Recreate" or _may_lose_a_pod(spec, replicas):
         return
-    for rule in _rules_between_revisions(spec, pod, groups):
+    for rule in _rules_between_revisions(pod, groups):
         key = rule.topology_key
         domains = _domains(rule, pod, cluster)
         if replicas < (len(domains) * rule.per_domain if domains else max(2, rule.per_domain)):
@@ -61,18 +60,17 @@ def _may_lose_a_pod(spec: Field, replicas: int) -> bool:
     return hundredths("maxUnavailable") >= 100 or hundredths("maxSurge") == 0
 
 
-def _rules_between_revisions(spec: Field, pod: Pod, groups: list[Group]) -> Iterator[_Rule]:
+def _rules_between_revisions(pod: Pod, groups: list[Group]) -> Iterator[_Rule]:
     meta = pod.metadata
     for group in groups:
         one_member = group.spec.member_key in meta.labels
         if group.spec.policy == "anti-affinity" and TEMPLATE_HASH not in group.spec.match_label_keys and not one_member:
             yield _Rule(f"ServerGroup {group.name}", group.spec.topology_key, group.spec.max_per_domain, False)
     rules = pod_rules(pod.spec, meta.namespace)
-    written = list(spec.at("template", "spec", "affinity", "podAntiAffinity", REQUIRED).each())
-    for term, source in zip(rules.anti_affinity, written, strict=False) if not rules.error else ():
-        by_revision = any(key.text == TEMPLATE_HASH for key in source.at("matchLabelKeys").each())
+    side = pod.spec.affinity.pod_anti_affinity if pod.spec.affinity and not rules.error else None
+    for term, written in zip(rules.anti_affinity, side.required if side else (), strict=False):
         in_scope = term.scope.matches(meta.namespace, {keys.NAMESPACE_NAME: meta.namespace})
-        if in_scope and term.selector.matches(meta.labels) and not by_revision:
+        if in_scope and term.selector.matches(meta.labels) and TEMPLATE_HASH not in written.match_label_keys:
             yield _Rule("its podAntiAffinity", term.topology_key, 1, True)
 
 

@@ -102,6 +102,9 @@ class PodAffinityTerm(Wire):
     topology_key: str = ""
     namespaces: tuple[str, ...] = ()
     namespace_selector: LabelSelector | None = None
+    # The API server has merged these into the selector of a pod that it stores.
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
 
 
 class PreferredPodTerm(Wire):
@@ -251,6 +254,9 @@ class PodSpec(Wire):
     volumes: tuple[Volume, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
+    host_network: bool = False
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
 
 
 class ContainerStatus(Wire):
