@@ -41,7 +41,9 @@ def _twins(cluster: Cluster, host: Host, fresh: tuple[str, ...]) -> Iterator[Cha
     }
     named = {keys.ZONE if key == keys.AVAILABILITY_ZONE else key for key in fresh} | selecting
     values = {key: _NEW for key in named | (renewed & host.foreign_labels.keys()) if not keys.is_operator_label(key)}
-    labels = {**host.foreign_labels, **values, keys.HOSTNAME: name}
+    # Storage drivers label a node with its name, and tie local volumes to that.
+    own = {key: name for key, value in host.foreign_labels.items() if value == host.name}
+    labels = {**host.foreign_labels, **own, **values, keys.HOSTNAME: name}
     if any(each.holds(name, labels) for each in left):
         return
     annotations = {key: text for key, text in node.metadata.annotations.items() if key != keys.MANAGED_LABELS}

@@ -54,9 +54,14 @@ class VolumeIndex:
             yield from self._local.get((key, host.labels.get(key, "")), {}).values()
 
     def reserved_for(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
+        """The volumes whose claimRef names the claim, and not an earlier one of that name."""
         meta = claim.metadata
         volumes = (self._volumes[name] for name in sorted(self._reserved.get((meta.namespace, meta.name))))
-        return [each for each in volumes if each.spec.claim_ref and each.spec.claim_ref.uid in ("", meta.uid)]
+        return [
+            each
+            for each in volumes
+            if (ref := each.spec.claim_ref) and (ref.uid == meta.uid if ref.uid else each.status.phase != "Bound")
+        ]
 
     def example(self, storage_class: str) -> PersistentVolume | None:
         return next(iter(self._by_class.get(storage_class, {}).values()), None)

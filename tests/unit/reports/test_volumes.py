@@ -157,6 +157,13 @@ def test_the_remedy_for_too_few_volumes_is_another():
     assert changes == [["add a PersistentVolume on a1 for claim data-db-1 (1Gi of class 'c')"]]
 
 
+def test_a_new_node_is_no_remedy_for_a_pod_whose_volume_is_on_a_full_one():
+    key = "topology.example.com/node"
+    given = [node("a1", cpu=1, labels={key: "a1"}), *bound("data", on="a1", key=key), pod("x", cpu=1, nodeName="a1")]
+    remedies = report("explain", "db", given=[*given, pod("db", cpu=1, volumes=mounting("data"))])["remedies"]
+    assert {each["node"] for each in remedies} == {"a1"}
+
+
 @pytest.mark.parametrize(("disks", "placed"), [(["a1", "a2", "b1"], 3), (["a1", "a1", "a2"], 0)])
 def test_a_group_starts_only_if_each_member_has_a_volume(disks, placed):
     volumes = [volume(f"v{n}", "c", on=name) for n, name in enumerate(disks)]

@@ -12,6 +12,7 @@ from stowage.engine.ranking import TIERS
 from stowage.filters import builtin
 from stowage.filters.blockers import title_of
 from stowage.text import counted, few
+from stowage_cli.reports.notes import headline
 from stowage_cli.reports.page import Cell, Page, Styled
 
 _MOST_RANKED = 10
@@ -23,6 +24,7 @@ class Explanation:
     analysis: Analysis
     remedies: list[Remedy]
     notes: list[str]
+    unchecked: list[str]
 
     @property
     def good(self) -> bool:
@@ -31,7 +33,10 @@ class Explanation:
         return bool(pod.spec.node_name or (self.analysis.feasible and not pod.spec.scheduling_gates))
 
     @property
-    def verdict(self) -> str:
+    def headline(self) -> tuple[str, str]:
+        return headline(self._verdict(), self.good, self.unchecked)
+
+    def _verdict(self) -> str:
         pod, fit = self.analysis.pod, _fit(self.analysis)
         if pod.spec.node_name:
             return f"{pod} {'was' if pod.finished else 'is'} on {pod.spec.node_name}; placed afresh, it {fit}."
@@ -69,7 +74,7 @@ def _fit(analysis: Analysis) -> str:
 
 def as_text(explanation: Explanation, everything: bool) -> Page:
     page, analysis = Page(), explanation.analysis
-    page.heading(explanation.verdict, "green" if explanation.good else "red")
+    page.heading(*explanation.headline)
     if analysis.error:
         page.line(f"{analysis.error.filter} refuses the pod as it is written, whatever the node.")
         if explanation.remedies:
@@ -182,11 +187,12 @@ def as_json(explanation: Explanation) -> dict[str, object]:
     meta = analysis.pod.metadata
     return {
         "pod": {"namespace": meta.namespace, "name": meta.name, "node": analysis.pod.spec.node_name or None},
-        "verdict": explanation.verdict,
+        "verdict": explanation.headline[0],
+        "notChecked": explanation.unchecked,
         "funnel": [{"filter": name, "refused": refused, "left": left} for name, refused, left, _ in analysis.funnel],
         "remedies": [{"node": each.node, "changes": [c.text for c in each.changes]} for each in explanation.remedies],
         "unreadExtraSpecs": analysis.unread_extra_specs,
-        "unmodelled": builtin.unmodelled(analysis.pod),
+        "unmodelled": explanation.unchecked + builtin.unmodelled(analysis.pod),
         "notes": explanation.notes,
         "nodes": [_node(each) for each in analysis.feasible + analysis.refused],
     }

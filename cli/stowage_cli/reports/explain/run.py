@@ -27,7 +27,7 @@ def explain(scene: Scene, pod: Pod, alone: bool = False) -> Explanation:
     notes += unchecked_notes([Outcome(pod, unchecked=tuple(gaps))])
     if before := sum(bool(outcome.node) for outcome in outcomes):
         notes.append(f"judged after placing {counted(before, 'other pod')} of the files; --alone judges it first")
-    return Explanation(analysis, remedies, notes)
+    return Explanation(analysis, remedies, notes, gaps)
 
 
 def _notes(scene: Scene, analysis: Analysis) -> list[str]:

@@ -131,7 +131,6 @@ def _fault(claim: str, fault: Fault, host: Host) -> Detail:
 
 
 def _elsewhere(claim: str, where: str, host: Host) -> Detail:
-    # Data does not move, so the node that has it is a nearer miss than this one, whatever else is wrong there.
     return Detail(f"the volume of claim {claim} is {where}")
 
 
