@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from stowage.api.objects import decimal_integer
 from stowage_cli.inputs.problems import Field, show
 from stowage_cli.validate.syntax import (
     SET_OPERATORS,
@@ -71,12 +72,15 @@ def check_tolerations(tolerations: Field) -> Problems:
     for toleration in tolerations.each():
         key, operator, value, effect = map(toleration.at, ("key", "operator", "value", "effect"))
         yield from () if key.blank else check_key(key)
-        yield from () if operator.blank else operator.one_of(("Equal", "Exists"))
+        yield from () if operator.blank else operator.one_of(("Equal", "Exists", "Gt", "Lt"))
         yield from () if effect.blank else effect.one_of(TAINT_EFFECTS)
         if operator.text == "Exists" and not value.blank:
             yield value.error("invalid-value", "Exists takes no value", "Remove value, or use operator: Equal.")
-        elif operator.text in ("", "Equal"):
-            yield from check_value(value)
+        elif operator.text in ("", "Equal", "Gt", "Lt"):
+            if operator.text in ("", "Equal"):
+                yield from check_value(value)
+            elif decimal_integer(value.text) is None:
+                yield value.error("invalid-value", f"{operator.text} needs an integer", 'Write one such as "900".')
             if key.blank:
                 yield key.missing("Add key, or use operator: Exists to tolerate every taint.")
         if (seconds := toleration.at("tolerationSeconds")).given and effect.text != "NoExecute":

@@ -3,6 +3,7 @@
 Decoding skips every other field, which is what keeps a list of 150,000 pods cheap.
 """
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -142,7 +143,17 @@ class Toleration(Value, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if (self.effect and self.effect != taint.effect) or (self.key and self.key != taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):
+            bound, found = decimal_integer(self.value), decimal_integer(taint.value)
+            if bound is None or found is None:
+                return False
+            return found > bound if self.operator == "Gt" else found < bound
         return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+
+def decimal_integer(text: str) -> int | None:
+    """The number that a numeric toleration compares: 64 bits, with no plus sign or leading zero. Else None."""
+    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) and -(1 << 63) <= int(text) < 1 << 63 else None
 
 
 class SpreadConstraint(Wire):
@@ -274,6 +285,9 @@ class PodStatus(Wire):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    # For the pod as a whole.
+    resources: Resources | None = None
+    allocated_resources: ResourceList | None = None
 
 
 class Pod(Object):
@@ -346,14 +360,42 @@ class ZoneResource(Wire):
     available: Quantity | None = None
 
 
+class TopologyAttribute(Wire):
+    name: str = ""
+    value: str = ""
+
+
 class TopologyZone(Wire):
     name: str = ""
     type: str = ""
     resources: tuple[ZoneResource, ...] = ()
+    attributes: tuple[TopologyAttribute, ...] = ()
+
+    def attribute(self, name: str) -> str:
+        return next((each.value for each in self.attributes if each.name == name), "")
+
+
+TOPOLOGY_POLICY = "topologyManagerPolicy"
+TOPOLOGY_SCOPE = "topologyManagerScope"
+_OLDER_POLICIES = {"SingleNUMANode": "single-numa-node", "Restricted": "restricted"}
 
 
 class NodeResourceTopology(Object):
+    """Its zones inherit the kubelet's Topology Manager policy and scope, so that they alone describe a host."""
+
     zones: tuple[TopologyZone, ...] = ()
+    attributes: tuple[TopologyAttribute, ...] = ()
+    # Older exporters give only this, such as SingleNUMANodePodLevel.
+    topology_policies: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        found = {}
+        for older in self.topology_policies[:1]:
+            found[TOPOLOGY_POLICY] = _OLDER_POLICIES.get(re.sub("(Pod|Container)Level$", "", older), "")
+            found[TOPOLOGY_SCOPE] = "pod" if older.endswith("PodLevel") else "container"
+        found |= {each.name: each.value for each in self.attributes if each.name in (TOPOLOGY_POLICY, TOPOLOGY_SCOPE)}
+        if inherited := tuple(TopologyAttribute(*each) for each in found.items()):
+            self.zones = tuple(msgspec.structs.replace(zone, attributes=inherited) for zone in self.zones)
 
 
 class LeaseSpec(Wire):

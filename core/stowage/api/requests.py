@@ -3,13 +3,15 @@
 CPU is in millicores and everything else in whole units.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from stowage.api.objects import Container, Pod, ResourceList, Resources
+from stowage.api.objects import Container, ContainerStatus, Pod, PodSpec, ResourceList
 from stowage.api.quantity import milli
 
 Amounts = dict[str, int]
+# One entry for each container, init containers first.
+_View = list[ResourceList | None]
 
 CPU = "cpu"
 MEMORY = "memory"
@@ -38,61 +40,101 @@ def amounts(resources: ResourceList) -> Amounts:
 
 
 def effective_requests(pod: Pod) -> Amounts:
-    """For a pod that is being resized, each container counts the most that it may be holding."""
-    statuses = {
-        status.name: status
-        for status in (*pod.status.container_statuses, *pod.status.init_container_statuses)
-        if status.resources is not None
-    }
-    infeasible = bool(statuses) and any(
-        condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in pod.status.conditions
-    )
-
-    def requests(container: Container, resizable: bool) -> Amounts:
-        wanted = container.resources.requests if container.resources else None
-        status = statuses.get(container.name) if resizable else None
-        if status is None or status.resources is None:
-            return _millis(wanted)
-        found = _millis(status.resources.requests)
-        for other in (status.allocated_resources, None if infeasible else wanted):
-            if other != status.resources.requests:
-                _raise_to(found, _millis(other))
-        return found
-
-    total = _total(pod, requests, (pod.spec.resources or Resources()).requests)
-    _add(total, _millis(pod.spec.overhead))
+    """Under a resize, the largest of three totals: what is asked for, what is allocated, and what is in force."""
+    spec, status = pod.spec, pod.status
+    infeasible = _is_infeasible(pod)
+    wanted = [None if infeasible or not each.resources else each.resources.requests for each in _containers(spec)]
+    in_force = status.resources.requests if status.resources else None
+    if in_force is not None and status.allocated_resources is not None:
+        total = _largest((_largest_total(spec, wanted), _millis(in_force), _millis(status.allocated_resources)))
+    elif statuses := _statuses(pod):
+        allocated = _overlaid(wanted, (each.allocated_resources for each in statuses))
+        actuated = _overlaid(allocated, (each.resources.requests if each.resources else None for each in statuses))
+        total = _largest_total(spec, wanted, allocated, actuated)
+    else:
+        total = _largest_total(spec, wanted)
+    if spec.resources and _pod_level(spec.resources.requests):
+        views = [spec.resources.requests]
+        if status.resources:
+            views = [*([] if infeasible else views), in_force, status.allocated_resources]
+        total |= _largest(map(_pod_level, views))
+    _add(total, _millis(spec.overhead))
     return _rounded(total)
 
 
 def effective_limits(pod: Pod) -> Amounts:
-    def limits(container: Container, resizable: bool) -> Amounts:
-        return _millis(container.resources.limits if container.resources else None)
-
-    total = _total(pod, limits, (pod.spec.resources or Resources()).limits)
+    spec, status = pod.spec, pod.status
+    infeasible = _is_infeasible(pod)
+    wanted = [None if infeasible or not each.resources else each.resources.limits for each in _containers(spec)]
+    actuated = (each.resources.limits if each.resources else None for each in _statuses(pod))
+    total = _largest_total(spec, wanted, _overlaid(wanted, actuated))
+    if spec.resources:
+        views = [spec.resources.limits]
+        if status.resources:
+            views = [*([] if infeasible else views), status.resources.limits]
+        total |= _largest(map(_pod_level, views))
     # Overhead does not turn "unlimited" into a limit.
-    _add(total, {name: amount for name, amount in _millis(pod.spec.overhead).items() if total.get(name)})
+    _add(total, {name: amount for name, amount in _millis(spec.overhead).items() if total.get(name)})
     return _rounded(total)
 
 
-def _total(pod: Pod, of: Callable[[Container, bool], Amounts], pod_level: ResourceList | None) -> Amounts:
+def pod_total(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
+    """The most that the pod holds at once, given what each container holds, init containers first."""
     total: Amounts = {}
-    for container in pod.spec.containers:
-        _add(total, of(container, True))
-    sidecars: Amounts = {}
     init_peak: Amounts = {}
-    for container in pod.spec.init_containers:
+    for container, held in zip(spec.init_containers, each, strict=False):
         if container.restart_policy == "Always":
-            _add(sidecars, of(container, True))
+            _add(total, held)
         else:
-            step = of(container, False)
-            _add(step, sidecars)
+            step = dict(total)
+            _add(step, held)
             _raise_to(init_peak, step)
-    _add(total, sidecars)
+    for held in each[len(spec.init_containers) :]:
+        _add(total, held)
     _raise_to(total, init_peak)
-    for name, amount in _millis(pod_level).items():
-        if name in (CPU, MEMORY) or name.startswith("hugepages-"):
-            total[name] = amount
     return total
+
+
+def _containers(spec: PodSpec) -> tuple[Container, ...]:
+    return spec.init_containers + spec.containers
+
+
+def _statuses(pod: Pod) -> list[ContainerStatus]:
+    """One for each container, or none if the kubelet has reported none."""
+    named = {each.name: each for each in pod.status.init_container_statuses + pod.status.container_statuses}
+    return [named.get(each.name) or ContainerStatus() for each in _containers(pod.spec)] if named else []
+
+
+def _is_infeasible(pod: Pod) -> bool:
+    for condition in pod.status.conditions:
+        if condition.type == "PodResizePending":
+            return condition.reason == "Infeasible"
+    return False
+
+
+def _overlaid(base: _View, over: Iterable[ResourceList | None]) -> _View:
+    return [below if above is None else above for below, above in zip(base, over, strict=False)] or base
+
+
+def _largest_total(spec: PodSpec, first: _View, *others: _View) -> Amounts:
+    total = pod_total(spec, [_millis(each) for each in first])
+    for view in others:
+        if view != first:
+            _raise_to(total, pod_total(spec, [_millis(each) for each in view]))
+    return total
+
+
+def _largest(totals: Iterable[Amounts]) -> Amounts:
+    found: Amounts = {}
+    for total in totals:
+        for name, amount in total.items():
+            found[name] = max(amount, found.get(name, 0))
+    return found
+
+
+def _pod_level(resources: ResourceList | None) -> Amounts:
+    found = _millis(resources)
+    return {name: found[name] for name in found if name in (CPU, MEMORY) or name.startswith("hugepages-")}
 
 
 def _millis(resources: ResourceList | None) -> Amounts:
