@@ -33,6 +33,14 @@ class ClaimedCell(Value, frozen=True):
     page_size_bytes: Amount = 0
 
 
+class Aligned(Value, frozen=True):
+    """What the kubelet's Topology Manager is expected to give the pod in one cell: whole CPUs, bytes or devices."""
+
+    resource: str
+    cell: Index
+    amount: Amount
+
+
 class ClaimedVgpus(Value, frozen=True):
     gpu: Index
     count: Index = 1
@@ -67,6 +75,7 @@ class Claim(Value, frozen=True):
     # Extended resource -> devices, for those asked for through a PCI alias.
     devices: dict[str, Amount] = {}
     holds: tuple[Hold, ...] = ()
+    aligned: tuple[Aligned, ...] = ()
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

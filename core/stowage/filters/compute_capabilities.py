@@ -6,7 +6,7 @@ import numpy as np
 
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
-from stowage.filters.readable_inventory import readable_inventory
+from stowage.filters.readable_inventory import readable_inventory, unreadable
 from stowage.inventory.facts import OF_THE_PODS, capability
 from stowage.inventory.specs.architecture import ARCHITECTURE, nova_architecture
 from stowage.inventory.specs.operators import Requirement
@@ -28,7 +28,8 @@ class ComputeCapabilitiesFilter(Filter, position=100):
                 yield _check(cluster, key, ("cpu_info", "maxphysaddr", "bits"), f">= {whole_number(key, text)}")
             elif key.startswith("capabilities:"):
                 yield from readable_inventory(cluster)
-                yield _check(cluster, key, tuple(key.split(":")[1:]), text)
+                check = _check(cluster, key, tuple(key.split(":")[1:]), text)
+                yield check._replace(passes=check.passes | unreadable(cluster))
             elif ":" not in key:
                 # An unscoped key may be meant for aggregates, so it counts only on the hosts that have such a fact.
                 yield _check(cluster, key, (key,), text, optional=True)

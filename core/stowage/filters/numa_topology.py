@@ -8,14 +8,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from stowage.api.claim import Claim
-from stowage.cluster import Cluster, Host
+from stowage.api.objects import NodeResourceTopology
+from stowage.cluster import Cluster, Host, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
-from stowage.filters.readable_inventory import readable_inventory
+from stowage.filters.readable_inventory import readable_inventory, unreadable
 from stowage.inventory.numa.cells import PACK_CELLS, cells_of, reports_cells
 from stowage.inventory.numa.fit import Topology, fit, shortfall
 from stowage.inventory.numa.guest import Guest, GuestCell
 from stowage.inventory.numa.request import NumaRequest
+from stowage.inventory.numa.topology_manager import Admission, Demands, admit, demands_of, kubelet_of, rejects_pods
 
 _KEYS = re.compile(
     r"hw:(numa_nodes|numa_(cpus|mem)\.[0-9]+|mem_page_size|emulator_threads_policy"
@@ -24,16 +26,18 @@ _KEYS = re.compile(
 
 
 class NUMATopologyFilter(Filter, position=220):
-    """Passes a host where each of the pod's cells fits a different host cell."""
+    """Passes a host where each of the pod's cells fits a different host cell, and whose kubelet can align it."""
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        if demands := _demands(request, cluster):
+            yield _kubelet_check(demands, cluster)
         numa = self._request(request, cluster)
         if numa is None:
             return
         if numa.explicit:
             yield from readable_inventory(cluster)
             yield Check(
-                cluster.column("reports cells", reports_cells, np.bool_),
+                cluster.column("reports cells", reports_cells, np.bool_) | unreadable(cluster),
                 "the host reports no NUMA cells",
                 lambda host: Detail(
                     "it reports no NUMA cells", "give it a NodeResourceTopology, or numa in its inventory"
@@ -43,11 +47,12 @@ class NUMATopologyFilter(Filter, position=220):
 
         def fits(host: Host) -> bool:
             topology = cluster.cached(host, cells_of).topology
-            return (
-                _fits(numa.on(host, self.config, len(topology.cells)), topology)
-                if topology.cells
-                else not numa.explicit
-            )
+            if numa.explicit and (host.inventory_error or not reports_cells(host)):
+                # Refused above, and for that cause alone.
+                return True
+            if not topology.cells:
+                return not numa.explicit
+            return _fits(numa.on(host, self.config, len(topology.cells)), topology)
 
         yield Check(
             cluster.column(numa, fits, np.bool_, pods=True),
@@ -57,6 +62,8 @@ class NUMATopologyFilter(Filter, position=220):
         )
 
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
+        if demands := _demands(request, cluster):
+            claim = replace(claim, aligned=_admission(demands, cluster, host).taken)
         numa = self._request(request, cluster)
         if numa is None or not (topology := cells_of(cluster, host).topology).cells:
             return claim
@@ -73,6 +80,34 @@ class NUMATopologyFilter(Filter, position=220):
         return (
             numa if numa and (numa.explicit or cluster.column("reports cells", reports_cells, np.bool_).any()) else None
         )
+
+
+def _demands(request: Request, cluster: Cluster) -> Demands | None:
+    if cluster.objects(NodeResourceTopology) and cluster.column("rejects unaligned pods", rejects_pods, np.bool_).any():
+        return demands_of(request.pod)
+    return None
+
+
+def _admission(demands: Demands, cluster: Cluster, host: Host) -> Admission:
+    kubelet = cluster.cached(host, kubelet_of)
+    return admit(demands, kubelet) if kubelet else Admission()
+
+
+def _kubelet_check(demands: Demands, cluster: Cluster) -> Check:
+    def detail(host: Host) -> Detail:
+        kubelet = cluster.cached(host, kubelet_of)
+        holders = (pod for pod in cluster.pods_on(host) if pod.claim and pod.claim.aligned)
+        in_the_way: tuple[PodInfo, ...]
+        if kubelet and admit(demands, kubelet.emptied()).refusal:
+            fix, in_the_way = "ask for less, or relax its kubelet's topologyManagerPolicy", ()
+        else:
+            fix, in_the_way = "free room in a cell", some(sorted(holders, key=str))
+        refusal = _admission(demands, cluster, host).refusal
+        return Detail(f"under its kubelet's {kubelet and kubelet.policy} policy, {refusal}", fix, in_the_way)
+
+    passes = cluster.column(demands, lambda host: not _admission(demands, cluster, host).refusal, np.bool_, pods=True)
+    # The kubelet decides once, and its report then counts the pod itself.
+    return Check(passes, "the kubelet's Topology Manager would reject the pod", detail, lasting=False)
 
 
 @lru_cache(maxsize=4096)

@@ -5,13 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from stowage.api import keys
-from stowage.cluster import Cluster
+from stowage.cluster import Cluster, Mask
 from stowage.filters.base import Check, ClearedBy, Detail
+
+
+def unreadable(cluster: Cluster) -> Mask:
+    """The hosts whose inventory annotation is malformed. What they seem to lack is no second cause of refusal."""
+    return cluster.column("inventory error", lambda host: bool(host.inventory_error), np.bool_)
 
 
 def readable_inventory(cluster: Cluster) -> Iterator[Check]:
     """Refuses a host whose inventory annotation is malformed, since it may not be what its aggregates say."""
-    broken = cluster.column("inventory error", lambda host: bool(host.inventory_error), np.bool_)
+    broken = unreadable(cluster)
     if broken.any():
         yield Check(
             ~broken,

@@ -9,8 +9,8 @@ from stowage.cluster import Cluster, Host
 from stowage.config import Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request, RequestError
 from stowage.filters.blockers import having
-from stowage.filters.readable_inventory import readable_inventory
-from stowage.inventory.facts import HYPERTHREADING, traits
+from stowage.filters.readable_inventory import readable_inventory, unreadable
+from stowage.inventory.facts import HYPERTHREADING, traits, under_all_names, unknown_traits
 from stowage.inventory.numa.pinning import thread_policy
 from stowage.inventory.specs.values import SpecError
 from stowage.text import listed, shown
@@ -34,8 +34,10 @@ class TraitsFilter(Filter, position=90, always_on=True):
             yield from readable_inventory(cluster)
         for trait, required in wanted:
             yield _trait_check(cluster, trait, required)
+            if not required:
+                yield from _unknown_check(cluster, trait)
         if self.config[ISOLATE_BY_TRAIT]:
-            yield _isolation_check(cluster, frozenset(trait for trait, required in wanted if required))
+            yield _isolation_check(cluster, under_all_names([trait for trait, required in wanted if required]))
 
     def reads(self, extra_spec: str) -> bool:
         return _TRAIT.fullmatch(extra_spec) is not None
@@ -64,9 +66,24 @@ def _trait_check(cluster: Cluster, trait: str, required: bool) -> Check:
     name = shown(trait)
     if required:
         detail = Detail(f"it lacks trait {name}", f"add {name} to the traits in its inventory", gap=0.5)
-        return Check(has, f"the host lacks required trait {name}", lambda host: detail)
+        return Check(has | unreadable(cluster), f"the host lacks required trait {name}", lambda host: detail)
     detail = Detail(f"it has trait {name}", f"stop forbidding {name}", gap=0.5)
-    return Check(~has, f"the host has forbidden trait {name}", lambda host: detail)
+    return Check(~has | unreadable(cluster), f"the host has forbidden trait {name}", lambda host: detail)
+
+
+def _unknown_check(cluster: Cluster, trait: str) -> Iterator[Check]:
+    """A forbidden trait fails closed where Node Feature Discovery would not report it."""
+
+    def is_unknown(host: Host) -> bool:
+        return not host.inventory_error and trait in unknown_traits(host) and trait not in traits(host)
+
+    unknown = cluster.column(("unknown trait", trait), is_unknown, np.bool_)
+    if unknown.any():
+        detail = Detail(
+            f"Node Feature Discovery does not publish whether it has {trait}",
+            "empty NFD's attributeBlacklist, or list cpu_info.features in its inventory",
+        )
+        yield Check(~unknown, f"the host may have forbidden trait {trait}", lambda host: detail)
 
 
 def _isolation_check(cluster: Cluster, required: frozenset[str]) -> Check:

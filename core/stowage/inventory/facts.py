@@ -1,26 +1,38 @@
 """A host's capabilities and traits: what its Node and Node Feature Discovery say, under what its inventory says."""
 
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from stowage.api import keys
 from stowage.api.quantity import GIB, MIB
 from stowage.cluster import Cluster, Host, Usage
 from stowage.inventory.capacity import CPU, DISK, RAM
+from stowage.inventory.cpu_flags import NFD, cpu_flags, flag_traits, from_libvirt, to_libvirt, unknown_flags
 from stowage.inventory.specs.architecture import nova_architecture
 
-_NFD = "feature.node.kubernetes.io/"
-_CPUID = f"{_NFD}cpu-cpuid."
-# Where Node Feature Discovery spells a CPU flag otherwise than libvirt does, or than Placement's traits do.
-_LIBVIRT_FLAGS = {"AESNI": "aes", "CLMUL": "pclmuldq", "FMA3": "fma", "SSE4": "sse4.1", "SSE42": "sse4.2"}
-_TRAIT_FLAGS = {"SSE4": "SSE41", "BMI1": "BMI"}
 HYPERTHREADING = "HW_CPU_HYPERTHREADING"
 _LABEL_TRAITS = {
-    f"{_NFD}cpu-hardware_multithreading": HYPERTHREADING,
-    f"{_NFD}network-sriov.capable": "HW_NIC_SRIOV",
-    f"{_NFD}storage-nonrotationaldisk": "STORAGE_DISK_SSD",
+    f"{NFD}cpu-hardware_multithreading": HYPERTHREADING,
+    f"{NFD}cpu-security.sev.enabled": "HW_CPU_X86_AMD_SEV",
+    f"{NFD}cpu-security.sev.es.enabled": "HW_CPU_X86_AMD_SEV_ES",
+    f"{NFD}cpu-security.sev.snp.enabled": "HW_CPU_X86_AMD_SEV_SNP",
+    f"{NFD}cpu-security.sgx.enabled": "HW_CPU_X86_SGX",
+    f"{NFD}cpu-security.tdx.enabled": "HW_CPU_X86_INTEL_TDX",
+    f"{NFD}cpu-sgx.enabled": "HW_CPU_X86_SGX",
+    f"{NFD}network-sriov.capable": "HW_NIC_SRIOV",
+    f"{NFD}storage-nonrotationaldisk": "STORAGE_DISK_SSD",
 }
+# A PCI label begins with the device's class, and 02 is a network controller.
+_SRIOV_NIC = re.compile(rf"{re.escape(NFD)}pci-02[0-9a-f]{{2}}(_\w+)?\.sriov\.capable")
+# os-traits keeps a trait's old name beside its new one.
+_RENAMED = {
+    "HW_CPU_X86_VMX": "HW_CPU_X86_INTEL_VMX",
+    "HW_CPU_X86_SVM": "HW_CPU_X86_AMD_SVM",
+    "HW_CPU_AMD_SEV": "HW_CPU_X86_AMD_SEV",
+}
+_OTHER_NAME = _RENAMED | {new: old for old, new in _RENAMED.items()}
 
 
 def addresses(host: Host) -> list[str]:
@@ -35,19 +47,13 @@ def _node_architecture(host: Host) -> str:
     return nova_architecture(host.labels.get(keys.ARCH) or host.status.node_info.architecture)
 
 
-def _cpu_flags(host: Host) -> list[str]:
-    return sorted(
-        key[len(_CPUID) :] for key, value in host.labels.items() if key.startswith(_CPUID) and value == "true"
-    )
-
-
 def _cpu_info(host: Host) -> dict[str, Any]:
     return {
         "arch": _node_architecture(host) or None,
-        "vendor": host.labels.get(f"{_NFD}cpu-model.vendor_id"),
-        "family": host.labels.get(f"{_NFD}cpu-model.family"),
-        "model": host.labels.get(f"{_NFD}cpu-model.id"),
-        "features": [_LIBVIRT_FLAGS.get(flag, flag.lower()) for flag in _cpu_flags(host)] or None,
+        "vendor": host.labels.get(f"{NFD}cpu-model.vendor_id"),
+        "family": host.labels.get(f"{NFD}cpu-model.family"),
+        "model": host.labels.get(f"{NFD}cpu-model.id"),
+        "features": to_libvirt(cpu_flags(host.labels, _node_architecture(host))) or None,
     }
 
 
@@ -95,15 +101,34 @@ def architecture(host: Host) -> str:
 
 def traits(host: Host) -> frozenset[str]:
     arch = architecture(host)
-    family = "X86" if arch in ("x86_64", "i686") else arch.upper()
-    return frozenset(
+    flags = cpu_flags(host.labels, arch) | from_libvirt(_declared_features(host), arch)
+    vendor = declared(host, "cpu_info", "vendor") or host.labels.get(f"{NFD}cpu-model.vendor_id")
+    labels = [key for key, value in host.labels.items() if value == "true"]
+    return under_all_names(
         (
             *(host.inventory.traits or ()),
             *(f"{prefix}_ARCH_{arch.upper()}" for prefix in ("HW", "COMPUTE") if arch),
-            *(f"HW_CPU_{family}_{_TRAIT_FLAGS.get(flag, flag)}" for flag in _cpu_flags(host)),
-            *(trait for label, trait in _LABEL_TRAITS.items() if host.labels.get(label) == "true"),
+            *flag_traits(flags, arch, str(vendor)),
+            *(_LABEL_TRAITS[key] for key in labels if key in _LABEL_TRAITS),
+            *("HW_NIC_SRIOV" for key in labels if _SRIOV_NIC.fullmatch(key)),
         )
     )
+
+
+def unknown_traits(host: Host) -> set[str]:
+    """The traits that the host may have although nothing says so. An inventory's list of features settles them."""
+    arch = architecture(host)
+    return set() if _declared_features(host) else flag_traits(unknown_flags(host.labels, arch), arch)
+
+
+def under_all_names(names: Collection[str]) -> frozenset[str]:
+    """The traits under their old names and their new ones."""
+    return frozenset((*names, *(_OTHER_NAME[name] for name in names if name in _OTHER_NAME)))
+
+
+def _declared_features(host: Host) -> list[str]:
+    features = declared(host, "cpu_info", "features")
+    return [str(each) for each in features] if isinstance(features, list) else []
 
 
 def _walk(value: Any, path: Sequence[str]) -> Any:

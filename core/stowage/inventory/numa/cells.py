@@ -12,10 +12,11 @@ from stowage.api.resources import NumaCell
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.config import Option, readers
 from stowage.inventory import allocations
-from stowage.inventory.capacity import CPU, RAM
+from stowage.inventory.capacity import CPU, RAM, counts_limits
 from stowage.inventory.numa.fit import SMALL_PAGE, HostCell, Topology, squeeze
 from stowage.inventory.numa.guest import Guest
 from stowage.inventory.numa.request import NumaRequest
+from stowage.inventory.numa.resize import held_cells
 from stowage.inventory.request import image_properties
 from stowage.inventory.specs.values import Specs
 
@@ -28,14 +29,14 @@ class Cells(NamedTuple):
 
 
 def reports_cells(host: Host) -> bool:
-    return bool(_zones(host) if host.inventory.numa is None else host.inventory.numa)
+    return bool(zones_of(host) if host.inventory.numa is None else host.inventory.numa)
 
 
 def cells_of(cluster: Cluster, host: Host) -> Cells:
     config = cluster.config
     try:
-        zones = _zones(host) if host.inventory.numa is None else []
-        cells = (*map(_from_inventory, host.inventory.numa or ()), *map(_from_zone, zones))
+        zones = zones_of(host) if host.inventory.numa is None else []
+        cells = (*map(_from_inventory, host.inventory.numa or ()), *_from_zones(zones, host))
         kubelet = [_kubelet_use(zone) for zone in zones]
     except QuantityError:
         cells = ()
@@ -50,7 +51,8 @@ def cells_of(cluster: Cluster, host: Host) -> Cells:
         """A pod that was placed before its host reported cells has claimed none."""
         return bool(claim.cells) and all(each.cell < len(cells) for each in claim.cells)
 
-    claimed = [(pod, claim.cells) for pod, claim in allocations.claims(cluster, host, is_current)]
+    by_limits = counts_limits(host, config)
+    claimed = [(pod, held_cells(pod, claim, by_limits)) for pod, claim in allocations.claims(cluster, host, is_current)]
     topology = Topology(cells, CPU.ratio(host, config), RAM.ratio(host, config))
     topology = topology.charged(cell for _, taken in claimed for cell in taken)
     guests = allocations.unclaimed(cluster, host, guest_of, is_current)
@@ -80,7 +82,7 @@ def _largest_first(pages: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], .
     )
 
 
-def _zones(host: Host) -> list[TopologyZone]:
+def zones_of(host: Host) -> list[TopologyZone]:
     """In the order of their numbers, since a claim refers to a cell by its place."""
     zones = [zone for zone in host.topology if zone.type == "Node"]
     return sorted(zones, key=lambda zone: (len(zone.name), zone.name))
@@ -88,6 +90,17 @@ def _zones(host: Host) -> list[TopologyZone]:
 
 def _page_size(resource: str) -> int:
     return SMALL_PAGE if resource == "memory" else whole(resource.removeprefix("hugepages-"))
+
+
+def _from_zones(zones: list[TopologyZone], host: Host) -> list[HostCell]:
+    cells = [_from_zone(zone) for zone in zones]
+    if not cells or any(cell.cpu_millis for cell in cells):
+        return cells
+    # Without the static CPU manager no CPU is reported as allocatable: all are shared, and none can be dedicated.
+    # A zone that lists memory or devices then has no entry for CPUs at all, and gets an even share of the node's.
+    share = -(-host.allocatable.get(CPU.name, 0) // (1000 * len(zones))) * 1000
+    sizes = (next((milli(r.capacity) for r in zone.resources if r.name == "cpu"), share) for zone in zones)
+    return [replace(cell, cpu_millis=_sane(size), dedicated_cpus=0) for cell, size in zip(cells, sizes, strict=True)]
 
 
 def _from_zone(zone: TopologyZone) -> HostCell:
