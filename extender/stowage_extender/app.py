@@ -10,9 +10,9 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from stowage.cluster import Cluster
+from stowage.cluster.hold import Purpose
 from stowage.config import Config
 from stowage.engine import Engine
-from stowage.engine.holds import open_holds
 from stowage.errors import StowageError
 from stowage.kube import KubeClient, Mirror, connect
 from stowage.serving import health_app, listen
@@ -53,7 +53,7 @@ class Extender:
     def __init__(self, client: KubeClient, config: Config, options: Options) -> None:
         self.metrics = metrics = Metrics()
         self.cluster = cluster = Cluster(config)
-        engine = Engine(cluster)
+        engine = Engine(cluster, paced=True)
         holder = options.lease_holder or socket.gethostname()
         self._lease = SchedulerLease(client, *options.lease, holder) if options.lease else None
         self._mirror = Mirror(client, cluster)
@@ -90,7 +90,7 @@ class Extender:
         metrics.waiting.set_function(self._waker.__len__)
         metrics.reservations.labels("bind").set_function(lambda: len(cluster.reserved) - len(self._volumes))
         metrics.reservations.labels("volume").set_function(self._volumes.__len__)
-        metrics.reservations.labels("hold").set_function(lambda: sum(len(hold.slots) for hold in open_holds(cluster)))
+        metrics.reservations.labels("hold").set_function(lambda: cluster.holds.count(Purpose.GROUP))
         for kind, reflector in self._mirror.reflectors.items():
             metrics.watch_age.labels(kind.plural).set_function(reflector.age)
 

@@ -69,9 +69,9 @@ class Verbs:
         if not len(decision.ranking.rows):
             refusal = self._refusal(args, rows, decision.verdict)
             self._volumes.release(uid)
-            self._waker.refused(pod, offered & hosts.live, len(rows))
+            self._waker.refused(pod, decision.verdict, len(rows))
             return refusal
-        self._waker.forget(uid)
+        self._waker.passed(uid)
         self._filtered[uid] = pod
         if len(self._filtered) > _REMEMBERED:
             self._filtered.popitem(last=False)

@@ -7,8 +7,8 @@ import time
 
 from stowage.api import keys
 from stowage.api.objects import PersistentVolumeClaim, Pod
+from stowage.cluster.holds import VOLUME_TIMEOUT
 from stowage.engine import Decision, Engine, Placement
-from stowage.engine.holds import VOLUME_TIMEOUT
 
 # For a pod whose volumes are all bound, the reservation only has to last until the scheduler's next try.
 _BOUND_SECONDS = 30

@@ -7,6 +7,7 @@ pods are evaluated again whenever the cluster changes, and only those with a new
 import asyncio
 import random
 import time
+from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ from stowage_extender.annotator import PodAnnotator, PodRef
 
 _DEBOUNCE_SECONDS = 0.05
 _SLICE_SECONDS = 0.002
+# While kube-scheduler has called within this time, the waker rests three times as long as it works.
+_BUSY_SECONDS = 0.2
 _LONGEST_REST_SECONDS = 0.75
 # For refusals that run out by themselves, and for everything else in case a plug-in's does.
 _TIMED_SECONDS = 0.5
@@ -43,12 +46,14 @@ class _Waiting:
     pod: Pod
     since: float
     offered: Bits
+    # The pod's own fault, as it was told.
+    error: str
     # Hosts that look fit but that the scheduler did not offer. They are no reason to wake the pod.
     passed_over: Bits
-    error: str
     # The scheduler offered a host that the model of its filters refuses, so the model alone could miss a chance.
-    model_too_strict: bool
-    timed: bool
+    model_too_strict: bool = False
+    # What could give it a chance, apart from a change that makes room.
+    cleared_by: ClearedBy = ClearedBy.NOTHING
     samples: int = 0
     same_samples: int = 0
     woken: bool = False
@@ -62,28 +67,35 @@ class Waker:
         self._cluster = engine.cluster
         self._annotator = annotator
         self._waiting: dict[str, _Waiting] = {}
+        # The pods to evaluate, by namespace. The namespaces take turns.
+        self._due: OrderedDict[str, OrderedDict[str, _Waiting]] = OrderedDict()
         self._changed = asyncio.Event()
+        self._any_due = asyncio.Event()
+        self._called_at = 0.0
         self._cluster.listeners.append(self._on_change)
 
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def refused(self, pod: Pod, offered: Mask, offered_count: int) -> None:
+    def refused(self, pod: Pod, verdict: Verdict, offered_count: int) -> None:
         """Start to watch a pod for which filter left none of the hosts offered."""
-        uid, whole = pod.metadata.uid, self._engine.check(pod)
-        before = self._waiting.get(uid)
+        uid, offered, self._called_at = pod.metadata.uid, verdict.candidates, time.monotonic()
+        before, whole = self._waiting.get(uid), verdict if verdict.error else self._engine.check(pod)
         self._annotator.cancel(uid)
         entry = self._waiting[uid] = _Waiting(
-            pod,
-            since=time.monotonic(),
-            offered=np.packbits(offered),
-            passed_over=np.packbits(whole.feasible & ~offered),
-            error=_error(whole),
-            model_too_strict=any((offered & ~step.passes).any() for step in whole.steps if step.rule.native),
-            timed=self._timed(whole),
+            pod, self._called_at, np.packbits(offered), _error(verdict), np.packbits(whole.feasible & ~offered)
         )
-        if offered_count >= _SMALLEST_SAMPLE and entry.passed_over.any():
+        entry.model_too_strict = any((offered & ~step.passes).any() for step in whole.steps if step.rule.native)
+        entry.cleared_by = _cleared_by(whole, entry)
+        if verdict.unfinished or whole.unfinished:
+            self._queue(entry)
+        elif offered_count >= _SMALLEST_SAMPLE and entry.passed_over.any():
             self._resample(entry, before, offered_count)
+
+    def passed(self, uid: str) -> None:
+        """Filter has found the pod a host."""
+        self._called_at = time.monotonic()
+        self.forget(uid)
 
     def forget(self, uid: str) -> None:
         self._waiting.pop(uid, None)
@@ -91,23 +103,53 @@ class Waker:
 
     def clear(self) -> None:
         self._waiting.clear()
+        self._due.clear()
         self._annotator.clear()
 
     async def run(self) -> None:
-        swept = time.monotonic()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._find_due())
+            tasks.create_task(self._review_due())
+
+    async def _find_due(self) -> None:
+        """Queue the pods that the changes since the last look could have helped."""
+        swept = ticked = time.monotonic()
+        opened_at = self._cluster.opened_at
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_TIMED_SECONDS):
                     await self._changed.wait()
                     await asyncio.sleep(_DEBOUNCE_SECONDS)
-            started = time.monotonic()
-            everything = self._changed.is_set() or started - swept > _SWEEP_SECONDS
+            now, happened = time.monotonic(), ClearedBy.ARRIVAL if self._changed.is_set() else ClearedBy.NOTHING
+            if now - ticked >= _TIMED_SECONDS:
+                ticked, happened = now, happened | ClearedBy.TIME
+                self._engine.tidy()
             self._changed.clear()
-            if everything:
-                swept = started
-            await self._review([entry for entry in self._waiting.values() if everything or entry.timed])
-            # Leave most of the time to the scheduler's calls.
-            await asyncio.sleep(min(3 * (time.monotonic() - started), _LONGEST_REST_SECONDS))
+            if everything := opened_at != self._cluster.opened_at or now - swept > _SWEEP_SECONDS:
+                opened_at, swept = self._cluster.opened_at, now
+            for entry in self._waiting.values():
+                if everything or entry.cleared_by & happened:
+                    self._queue(entry)
+
+    def _queue(self, entry: _Waiting) -> None:
+        meta = entry.pod.metadata
+        self._due.setdefault(meta.namespace, OrderedDict())[meta.uid] = entry
+        self._any_due.set()
+
+    async def _review_due(self) -> None:
+        while await self._any_due.wait():
+            started = time.monotonic()
+            while self._due and time.monotonic() - started < _SLICE_SECONDS:
+                namespace, entries = self._due.popitem(last=False)
+                entry = entries.popitem(last=False)[1]
+                if entries:
+                    self._due[namespace] = entries
+                self._review(entry)
+            if not self._due:
+                self._any_due.clear()
+            now = time.monotonic()
+            busy = now - self._called_at < _BUSY_SECONDS + now - started
+            await asyncio.sleep(min(3 * (now - started), _LONGEST_REST_SECONDS) if busy else 0)
 
     def _resample(self, entry: _Waiting, before: _Waiting | None, offered_count: int) -> None:
         """Wake the pod, in case the scheduler stopped at a sample of nodes that missed the good ones.
@@ -124,40 +166,40 @@ class Waker:
             # The sample rotates with every cycle, so pods that retry in step would each see the same one for ever.
             self._wake(entry, random.uniform(0, 0.02))
 
-    async def _review(self, entries: list[_Waiting]) -> None:
-        slice_ends = time.monotonic() + _SLICE_SECONDS
-        for entry in entries:
-            uid = entry.pod.metadata.uid
-            if self._waiting.get(uid) is not entry:
-                continue
-            if uid not in self._cluster.pending and time.monotonic() - entry.since > _UNSEEN_SECONDS:
-                self.forget(uid)
-            elif not entry.woken and self._has_new_chance(entry):
-                entry.samples = entry.same_samples = 0
-                self._wake(entry)
-            if time.monotonic() > slice_ends:
-                await asyncio.sleep(0)
-                slice_ends = time.monotonic() + _SLICE_SECONDS
+    def _review(self, entry: _Waiting) -> None:
+        uid = entry.pod.metadata.uid
+        if self._waiting.get(uid) is not entry:
+            return
+        if uid not in self._cluster.pending and time.monotonic() - entry.since > _UNSEEN_SECONDS:
+            self.forget(uid)
+        elif not entry.woken and self._has_new_chance(entry):
+            entry.samples = entry.same_samples = 0
+            self._wake(entry)
 
     def _has_new_chance(self, entry: _Waiting) -> bool:
-        verdict = self._engine.check(entry.pod)
+        verdict = self._check(entry)
+        if verdict.unfinished and verdict.error:
+            return False
         passed_over = self._unpacked(entry.passed_over)
         entry.passed_over = np.packbits(passed_over & verdict.feasible)
-        entry.timed = self._timed(verdict)
+        entry.cleared_by = _cleared_by(verdict, entry)
         # A pod should not go on saying that its group is missing once it is there.
         if _error(verdict) != entry.error or (verdict.feasible & ~passed_over).any():
             return True
         # A group starts on one host only. If the best was passed over, it hides the ones that were offered.
         return (entry.model_too_strict or bool(entry.passed_over.any())) and bool(
-            self._engine.check(entry.pod, self._unpacked(entry.offered)).feasible.any()
+            self._check(entry, self._unpacked(entry.offered)).feasible.any()
         )
+
+    def _check(self, entry: _Waiting, offered: Mask | None = None) -> Verdict:
+        verdict = self._engine.check(entry.pod, offered, background=True)
+        if verdict.unfinished:
+            self._queue(entry)
+        return verdict
 
     def _wake(self, entry: _Waiting, delay: float = 0) -> None:
         entry.woken = True
         self._annotator.add(PodRef.of(entry.pod), delay)
-
-    def _timed(self, verdict: Verdict) -> bool:
-        return bool(self._cluster.pods.holders) or verdict.may_be_cleared_by(ClearedBy.TIME)
 
     def _unpacked(self, bits: Bits) -> Mask:
         return np.unpackbits(bits, count=self._cluster.hosts.size).astype(np.bool_)
@@ -171,3 +213,11 @@ class Waker:
 
 def _error(verdict: Verdict) -> str:
     return verdict.error.message if verdict.error else ""
+
+
+def _cleared_by(verdict: Verdict, entry: _Waiting) -> ClearedBy:
+    found = ClearedBy.ARRIVAL if entry.passed_over.any() else ClearedBy.NOTHING
+    for what in (ClearedBy.ARRIVAL, ClearedBy.TIME):
+        if verdict.may_be_cleared_by(what):
+            found |= what
+    return found

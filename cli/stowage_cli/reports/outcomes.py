@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from stowage.analysis.scene import workload_of
 from stowage.analysis.simulate import Outcome
+from stowage.api.workloads import workload_of
 from stowage.text import counted, few
 from stowage_cli.reports.page import Cell, Page, Styled
 

@@ -63,14 +63,3 @@ class Scene:
 def is_new(pod: Pod) -> bool:
     """Whether it is yet to be created, rather than Pending in a cluster or a dump of one."""
     return not pod.metadata.resource_version
-
-
-def workload_of(pod: Pod) -> tuple[str, str]:
-    """The kind and name of what the pod belongs to, as users know it; a bare pod is its own."""
-    owner = pod.metadata.controller
-    if owner is None:
-        return "Pod", pod.metadata.name
-    deployment, _, revision = owner.name.rpartition("-")
-    if owner.kind == "ReplicaSet" and revision == pod.metadata.labels.get("pod-template-hash"):
-        return "Deployment", deployment
-    return owner.kind, owner.name

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from stowage.api.objects import Object, Pod
 from stowage.cluster.aggregates import Aggregate
 from stowage.cluster.groups import Group
+from stowage.cluster.hold import Hold
 from stowage.cluster.host import Host
 from stowage.cluster.podinfo import PodInfo
 
@@ -46,5 +47,14 @@ class ObjectChanged(Changed[Object]):
     """Any other object, as it was applied."""
 
 
-Event = PlacedPodChanged | PendingPodChanged | HostChanged | GroupChanged | AggregateChanged | ObjectChanged
+@dataclass(slots=True)
+class HoldChanged:
+    """One of its slots has opened or closed."""
+
+    hold: Hold
+
+
+Event = (
+    PlacedPodChanged | PendingPodChanged | HostChanged | GroupChanged | AggregateChanged | ObjectChanged | HoldChanged
+)
 Listener = Callable[[Event], None]

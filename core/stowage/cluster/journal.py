@@ -14,13 +14,15 @@ class Journal:
 
     def __init__(self) -> None:
         self.open_snapshots = 0
+        # While set, whatever followed from a change has been undone already, and must not follow again.
+        self.undoing = False
         self._undo: list[Callable[[], object]] = []
 
     def __len__(self) -> int:
         return len(self._undo)
 
     def record(self, undo: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
-        if self.open_snapshots:
+        if self.open_snapshots and not self.undoing:
             self._undo.append(partial(undo, *args, **kwargs))
 
     def swap(self, table: dict[K, V], key: K, value: V | None) -> V | None:
@@ -31,10 +33,10 @@ class Journal:
         return old
 
     def undo_to(self, length: int) -> None:
-        for undo in reversed(self._undo[length:]):
-            undo()
-        # With them go the entries that undoing has just made.
-        del self._undo[length:]
+        self.undoing = True
+        while len(self._undo) > length:
+            self._undo.pop()()
+        self.undoing = False
 
 
 def swap(table: dict[K, V], key: K, value: V | None) -> V | None:

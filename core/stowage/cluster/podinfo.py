@@ -139,6 +139,11 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
     def same_as(self, other: "PodInfo") -> bool:
         return msgspec.structs.astuple(self) == msgspec.structs.astuple(other)
 
+    def takes_as(self, other: "PodInfo") -> bool:
+        """Whether it is in other pods' way just as its other version was."""
+        fields = ("node", "labels", "annotations", "terminating", "requests", "limit_size", "size", "extended", "claim")
+        return all(getattr(self, name) == getattr(other, name) for name in fields)
+
     def tokens(self) -> list[Token]:
         tokens = [*self.labels.items(), (NAMESPACE, self.namespace), ANY]
         if self.owner:
@@ -201,3 +206,17 @@ def _host_ports(pod: Pod) -> tuple[HostPort, ...]:
         for port in container.ports
         if port.host_port > 0
     )
+
+
+def requested_annotations(pod: Pod) -> dict[str, str]:
+    return {key: value for key, value in pod.metadata.annotations.items() if _is_request(key)}
+
+
+def asks_alike(a: Pod, b: Pod) -> bool:
+    """Whether two versions of a pod differ in nothing that placement reads."""
+
+    def parts(pod: Pod) -> tuple[object, ...]:
+        meta = pod.metadata
+        return meta.labels, requested_annotations(pod), meta.deletion_timestamp, meta.owner_references, pod.spec
+
+    return a is b or parts(a) == parts(b)

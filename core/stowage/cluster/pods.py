@@ -52,13 +52,14 @@ class TermIndex:
 
 
 class PodIndex:
-    def __init__(self, table: HostTable, namespace_labels: Callable[[str], Labels]) -> None:
+    def __init__(self, table: HostTable, namespace_labels: Callable[[str], Labels], held: bool = False) -> None:
+        """With `held`, the pods are the stand-ins of holds."""
         self.by_uid: dict[str, PodInfo] = {}
-        # Required anti-affinity, and everything that adds to other pods' scores.
-        self.repelling = TermIndex(self.anchors, table.label_keys)
-        self.influencing = TermIndex(self.anchors, table.label_keys)
-        # Pods whose claim holds room for a group.
-        self.holders: dict[str, PodInfo] = {}
+        self._repelling = TermIndex(self.anchors, table.label_keys)
+        self._influencing = TermIndex(self.anchors, table.label_keys)
+        # Other indexes whose pods count as this one's, for now.
+        self.layers: tuple[PodIndex, ...] = ()
+        self._held = held
         self._table = table
         self._namespace_labels = namespace_labels
         self._by_name: Postings[str, PodInfo] = Postings()
@@ -75,52 +76,71 @@ class PodIndex:
     def add(self, pod: PodInfo) -> None:
         self.by_uid[pod.uid] = pod
         self._by_name.add(pod.name, pod)
-        if pod.claim and pod.claim.holds:
-            self.holders[pod.uid] = pod
         tokens = pod.tokens()
         for token in tokens:
             self._postings.add(token, pod)
-        self._count(pod, tokens, self._table.add_pod(pod), 1)
+        self._count(pod, tokens, self._table.add_pod(pod, self._held), 1)
 
     def remove(self, uid: str) -> PodInfo | None:
         pod = self.by_uid.pop(uid, None)
         if pod is None:
             return None
         self._by_name.remove(pod.name, pod)
-        self.holders.pop(uid, None)
         tokens = pod.tokens()
         for token in tokens:
             self._postings.remove(token, pod)
-        self._count(pod, tokens, self._table.remove_pod(pod), -1)
+        self._count(pod, tokens, self._table.remove_pod(pod, self._held), -1)
         return pod
 
     def named(self, namespace: str, name: str) -> list[PodInfo]:
         """More than one only while a pod's successor is known before the pod's own deletion is."""
-        return [pod for pod in self._by_name.get(name) if pod.namespace == namespace]
+        return [pod for index in (self, *self.layers) for pod in index._by_name.get(name) if pod.namespace == namespace]
 
     def with_token(self, token: Token) -> list[PodInfo]:
-        return list(self._postings.get(token))
+        return [pod for index in (self, *self.layers) for pod in index._postings.get(token)]
+
+    def repelling(self, pod: PodInfo) -> list[tuple[PodTerm, Tally]]:
+        """The required anti-affinity terms that match the pod, and where their owners are."""
+        labels = self._namespace_labels(pod.namespace)
+        return [found for index in (self, *self.layers) for found in index._repelling.matching(pod, labels)]
+
+    def influencing(self, pod: PodInfo) -> list[tuple[PodTerm, Tally]]:
+        """The same for the terms that add to the pod's scores."""
+        labels = self._namespace_labels(pod.namespace)
+        return [found for index in (self, *self.layers) for found in index._influencing.matching(pod, labels)]
 
     def matches(self, query: PodQuery, pod: PodInfo) -> bool:
         return query.matches(pod, self._namespace_labels(pod.namespace))
 
     def select(self, query: PodQuery) -> list[PodInfo]:
         """The pods that match, in no particular order."""
-        anchors = self.anchors(query)
-        candidates = self._postings.get(anchors[0]) if len(anchors) == 1 else self._postings.union(anchors)
-        return [pod for pod in candidates if self.matches(query, pod)]
+        return [pod for index in (self, *self.layers) for pod in index._select(query)]
 
     def counts(self, query: PodQuery) -> Counts:
         """How many pods match on each row. Once asked for, it is kept current by events. Do not modify it."""
+        counts = self._own_counts(query)
+        for layer in self.layers:
+            counts = counts + layer._own_counts(query)
+        return counts
+
+    def _select(self, query: PodQuery) -> list[PodInfo]:
+        anchors = self.anchors(query)
+        candidates = self._postings.get(anchors[0]) if len(anchors) == 1 else self._postings.union(anchors)
+        # Counted without stopping, since this is also called halfway through a change.
+        self._table.meter.spent += len(candidates)
+        return [pod for pod in candidates if self.matches(query, pod)]
+
+    def _own_counts(self, query: PodQuery) -> Counts:
         counts = self._counts.get(query)
         if counts is not None:
             self._counts.move_to_end(query)
             return self._fitted(query, counts)
-        rows = np.array([self._table.rows[pod.node] for pod in self.select(query)], dtype=np.int64)
+        rows = np.array([self._table.rows[pod.node] for pod in self._select(query)], dtype=np.int64)
         counts = self._counts[query] = np.bincount(rows, minlength=self._table.size).astype(np.int32)
         self._counted.add(query, self.anchors(query))
         if len(self._counts) > _MAX_COUNTS:
             self._counted.discard(self._counts.popitem(last=False)[0])
+        self._table.meter.spend(0)
         return counts
 
     def namespaces_changed(self) -> None:
@@ -151,5 +171,5 @@ class PodIndex:
         for query in self._counted.candidates(tokens):
             if self.matches(query, pod):
                 self._fitted(query, self._counts[query])[row] += step
-        self.repelling.count(pod.rules.anti_affinity, row, step)
-        self.influencing.count(pod.rules.influence, row, step)
+        self._repelling.count(pod.rules.anti_affinity, row, step)
+        self._influencing.count(pod.rules.influence, row, step)

@@ -19,13 +19,13 @@ class Snapshot:
     What the engine reserves inside is undone too. Snapshots nest.
     """
 
-    __slots__ = ("_cluster", "_length", "_revision", "_without")
+    __slots__ = ("_cluster", "_length", "_revisions", "_without")
 
     def __init__(self, cluster: "Cluster", without: Iterable[str]) -> None:
         self._cluster = cluster
         self._without = without
         self._length = len(cluster.journal)
-        self._revision = cluster.revision
+        self._revisions = cluster.revision, cluster.opened_at
 
     def __enter__(self) -> "Snapshot":
         self._cluster.journal.open_snapshots += 1
@@ -55,4 +55,4 @@ class Snapshot:
         """Undo every change since the block began, and stay open."""
         if len(self._cluster.journal) > self._length:
             self._cluster.journal.undo_to(self._length)
-        self._cluster.revision = self._revision
+        self._cluster.revision, self._cluster.opened_at = self._revisions

@@ -18,11 +18,14 @@ from stowage.cluster import events
 from stowage.cluster.aggregates import Aggregate
 from stowage.cluster.budgets import BudgetIndex
 from stowage.cluster.failures import Failures
+from stowage.cluster.group_holds import GroupHolds
 from stowage.cluster.groups import Group
+from stowage.cluster.hold import Hold, Owner, Purpose
+from stowage.cluster.holds import Holds
 from stowage.cluster.host import Host
 from stowage.cluster.index import ANY, FLAVOR, NAME, Watchlist
 from stowage.cluster.journal import Journal, swap
-from stowage.cluster.podinfo import PodInfo, Usage, flavor_size
+from stowage.cluster.podinfo import PodInfo, asks_alike, flavor_size
 from stowage.cluster.pods import PodIndex
 from stowage.cluster.snapshot import Snapshot
 from stowage.cluster.storage import VolumeIndex
@@ -40,18 +43,24 @@ class Cluster:
         self.clock = clock
         self.listeners: list[events.Listener] = []
         self.journal = Journal()
-        # Equal revisions mean equal state, apart from pending pods that have no nomination.
+        # Equal revisions mean equal state, apart from pending pods.
         self.revision = 0
+        # The last revision at which something happened other than a pod taking room.
+        self.opened_at = 0
         self._revisions = itertools.count(1)
         self.hosts = HostTable()
         self.column = self.hosts.column
+        self.used = self.hosts.used
         # Bound or reserved, and not yet Succeeded or Failed.
         self.pods = PodIndex(self.hosts, self.namespace_labels)
         # The uids among `pods` that the API server has not yet shown as bound.
         self.reserved: set[str] = set()
-        # Unbound, by uid, whether reserved or not; and those of them that preemption has promised a node.
+        # Unbound, by uid, whether reserved or not.
         self.pending: dict[str, Pod] = {}
-        self.nominated: dict[str, PodInfo] = {}
+        self._pending_in: defaultdict[str, dict[str, Pod]] = defaultdict(dict)
+        self._pending_revisions: dict[str, int] = {}
+        self.holds = Holds(self, lambda hold, booked: self._notify(events.HoldChanged(hold), opens=not booked))
+        self._group_holds = GroupHolds(self)
         self.failures = Failures(self.config, clock, self.journal)
         self._objects: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
         # The optional kinds that could not be listed, so that having none of them proves nothing.
@@ -83,15 +92,18 @@ class Cluster:
         namespace = self.namespaces.get(name)
         return namespace.metadata.labels if namespace else {keys.NAMESPACE_NAME: name}
 
-    def used(self, what: Usage) -> Ints:
-        used: Ints = self.hosts.usage[what]
-        return used
+    def pending_in(self, namespace: str) -> Mapping[str, Pod]:
+        return self._pending_in.get(namespace, {})
+
+    def pending_revision(self, namespace: str) -> int:
+        """Changes when one of the namespace's pending pods comes, goes, or asks for something else."""
+        return self._pending_revisions.get(namespace, 0)
 
     def allocatable(self, resource: str) -> Ints:
         return self.column(("allocatable", resource), lambda host: host.allocatable.get(resource, 0), np.int64)
 
     def pods_on(self, host: Host) -> list[PodInfo]:
-        return self.hosts.pods[host.row]
+        return self.hosts.pods_on(host.row)
 
     def cached(self, host: Host, compute: Callable[["Cluster", Host], V]) -> V:
         """`compute(self, host)`, worked out again only after the host or its pods change."""
@@ -171,7 +183,9 @@ class Cluster:
         elif kind.type is Namespace:
             if old and new and old.metadata.labels == new.metadata.labels:
                 return None
-            self.pods.namespaces_changed()
+            with self.holds.counted():
+                for index in (self.pods, *self.pods.layers):
+                    index.namespaces_changed()
         return self._notify(events.ObjectChanged(old, new))
 
     def _set_pod(self, uid: str, pod: Pod | None) -> None:
@@ -181,13 +195,35 @@ class Cluster:
         if pod and pod.spec.node_name:
             self.failures.observe(pod)
         waiting = live if live and not live.spec.node_name else None
-        nominated = info.on(node) if waiting and info and node else None
-        was_nominated = self.journal.swap(self.nominated, uid, nominated)
         old = self.journal.swap(self.pending, uid, waiting)
         if waiting is None or uid not in self.reserved:
             self._place(uid, None if waiting else info)
-        if old or waiting:
-            self._notify(events.PendingPodChanged(old, waiting), counts=bool(nominated or was_nominated))
+        if either := waiting or old:
+            self._pending_changed(either.metadata, old, waiting)
+            self._nominate(uid, info.on(node) if waiting and info and node else None)
+            self._tell(events.PendingPodChanged(old, waiting))
+
+    def _pending_changed(self, meta: ObjectMeta, old: Pod | None, new: Pod | None) -> None:
+        namespace, journal = meta.namespace, self.journal
+        journal.swap(self._pending_in[namespace], meta.uid, new)
+        if not (old and new and asks_alike(old, new)):
+            left = bool(self._pending_in[namespace])
+            journal.swap(self._pending_revisions, namespace, next(self._revisions) if left else None)
+            if not left and not journal.open_snapshots:
+                del self._pending_in[namespace]
+            if meta.uid not in self.pods.by_uid:
+                self._group_holds.refresh(namespace, planned=meta.uid)
+
+    def _nominate(self, uid: str, pod: PodInfo | None) -> None:
+        """kube-scheduler's promise of a node to a pending pod is a hold like any other."""
+        key = f"nomination of {uid}"
+        if pod is None:
+            self.holds.end(key)
+        elif not ((hold := self.holds.get(key)) and hold.slots[0].same_as(pod)):
+            placed = [self.pods.by_uid[uid]] if uid in self.reserved else []
+            self.holds.put(
+                Hold(key, Purpose.NOMINATED, (Owner("uid", pod.namespace, uid),), (pod,), steers=False), placed
+            )
 
     def _place(self, uid: str, pod: PodInfo | None, reserved: bool = False) -> None:
         old = self.pods.by_uid.get(uid)
@@ -200,7 +236,13 @@ class Cluster:
         self.pods.remove(uid)
         if pod:
             self.pods.add(pod)
-        self._notify(events.PlacedPodChanged(old, pod))
+        if not self.journal.undoing:
+            self._group_holds.pod_changed(old, pod)
+            if pod is None:
+                self.holds.pod_left(uid)
+            elif old is None:
+                self.holds.pod_came(pod)
+        self._notify(events.PlacedPodChanged(old, pod), opens=old is not None and not (pod and pod.takes_as(old)))
 
     def _refresh_host(self, name: str) -> None:
         old, node, new = self.hosts.get(name), self.nodes.get(name), None
@@ -246,6 +288,8 @@ class Cluster:
         self._group_watchlist.discard(key)
         if new:
             self._group_watchlist.add(key, self.pods.anchors(new.query))
+        if not self.journal.undoing:
+            self._group_holds.refresh(key[0], group=key[1])
         self._notify(events.GroupChanged(old, new))
 
     def _flavor_changed(self, name: str) -> None:
@@ -253,12 +297,18 @@ class Cluster:
         for pod in self.pods.with_token((FLAVOR, name)):
             self.hosts.touch(self.hosts.rows[pod.node])
             self._place(pod.uid, pod.resized(self.flavors), pod.uid in self.reserved)
-        for uid, pod in self.nominated.items():
-            self.nominated[uid] = pod.resized(self.flavors)
+        for hold in () if self.journal.undoing else self.holds:
+            if any(pod.flavor == name for pod in hold.slots):
+                self.holds.rewrite(hold, lambda pod: pod.resized(self.flavors))
 
-    def _notify(self, event: events.Event, counts: bool = True) -> None:
-        if counts:
-            self.revision = next(self._revisions)
+    def _notify(self, event: events.Event, opens: bool = True) -> None:
+        self.revision = next(self._revisions)
+        # On a snapshot every change counts, so that nothing concluded there is taken to hold for live state.
+        if opens or self.journal.open_snapshots:
+            self.opened_at = self.revision
+        self._tell(event)
+
+    def _tell(self, event: events.Event) -> None:
         if not self.journal.open_snapshots:
             for listener in self.listeners:
                 listener(event)

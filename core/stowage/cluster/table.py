@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stowage.cluster.host import Host
+from stowage.cluster.meter import Meter
 from stowage.cluster.podinfo import PodInfo, Usage
 
 Mask = NDArray[np.bool_]
@@ -20,6 +21,7 @@ T = TypeVar("T")
 S = TypeVar("S", bound=np.generic)
 
 _MAX_COLUMNS = 1024
+_UNITS_A_ROW = 2
 
 
 @dataclass(slots=True)
@@ -49,8 +51,13 @@ class HostTable:
         self.usage: Ints = np.zeros((len(Usage), 1), dtype=np.int64)
         # How many hosts have each label.
         self.label_keys: Counter[str] = Counter()
+        self.meter = Meter()
+        # The stand-ins of holds count, from this priority up, while it is not None.
+        self.lowest_counted: int | None = None
+        self._held: dict[int, list[PodInfo]] = {}
+        self._held_usage: dict[int, Ints] = {}
         self._free: list[int] = []
-        self._columns: OrderedDict[tuple[Hashable, type[np.generic], bool], _Column[Any]] = OrderedDict()
+        self._columns: OrderedDict[tuple[Hashable, type[np.generic], bool, int | None], _Column[Any]] = OrderedDict()
         self._removals = 0
         # When each row last changed, by a counter: [0] for its host alone, [1] for its host or its pods.
         self._changed: Ints = np.zeros((2, 1), dtype=np.int64)
@@ -100,17 +107,36 @@ class HostTable:
         if self._removals % self.size == 0:
             self._columns.clear()
 
-    def add_pod(self, pod: PodInfo) -> int:
+    def used(self, what: Usage) -> Ints:
+        used: Ints = self.usage[what]
+        if self.lowest_counted is not None:
+            for priority, usage in self._held_usage.items():
+                if priority >= self.lowest_counted:
+                    used = used + usage[what]
+        return used
+
+    def pods_on(self, row: int) -> list[PodInfo]:
+        if self.lowest_counted is None or row not in self._held:
+            return self.pods[row]
+        return [*self.pods[row], *(pod for pod in self._held[row] if pod.priority >= self.lowest_counted)]
+
+    def add_pod(self, pod: PodInfo, held: bool) -> int:
         row = self.claim_row(pod.node)
-        self.pods[row].append(pod)
-        self.usage[:, row] += pod.usage()
+        if held and pod.priority not in self._held_usage:
+            self._held_usage[pod.priority] = np.zeros_like(self.usage)
+        (self._held.setdefault(row, []) if held else self.pods[row]).append(pod)
+        (self._held_usage[pod.priority] if held else self.usage)[:, row] += pod.usage()
         self._touch_pods(row)
         return row
 
-    def remove_pod(self, pod: PodInfo) -> int:
+    def remove_pod(self, pod: PodInfo, held: bool) -> int:
         row = self.rows[pod.node]
-        self.pods[row].remove(pod)
-        self.usage[:, row] -= pod.usage()
+        (self._held if held else self.pods)[row].remove(pod)
+        (self._held_usage[pod.priority] if held else self.usage)[:, row] -= pod.usage()
+        if held and not self._held[row]:
+            del self._held[row]
+            if not self._held:
+                self._held_usage.clear()
         self._touch_pods(row)
         self._release_if_empty(row)
         return row
@@ -140,21 +166,29 @@ class HostTable:
         a host also counts as changed when the pods on it do.
         """
         # With the type in the key, two rules that choose one name cannot get an array of the other's type.
-        typed = key, dtype, pods
+        typed = key, dtype, pods, self.lowest_counted if pods else None
         column: _Column[S] | None = self._columns.get(typed)
         if column is None:
             column = self._columns[typed] = _Column(compute, np.zeros(self.size, dtype=dtype))
+            if plain := typed[3] is not None and self._columns.get((key, dtype, pods, None)):
+                # It differs from the column without holds only where there are some.
+                column.values, column.version = plain.values.copy(), plain.version
+                self._compute(column, list(self._held))
             if len(self._columns) > _MAX_COLUMNS:
                 self._columns.popitem(last=False)
         else:
             self._columns.move_to_end(typed)
         if column.version != self._versions[pods]:
-            stale = (self._changed[int(pods)] > column.version).nonzero()[0]
-            hosts = map(self.hosts.__getitem__, stale.tolist())
-            values: list[Any] = [0 if host is None else column.compute(host) for host in hosts]
-            column.values[stale] = values
+            stale = (self._changed[int(pods)] > column.version).nonzero()[0].tolist()
+            self._compute(column, stale)
             column.version = self._versions[pods]
+            self.meter.spend(_UNITS_A_ROW * len(stale))
         return column.values
+
+    def _compute(self, column: _Column[Any], rows: list[int]) -> None:
+        column.values[rows] = [
+            0 if host is None else column.compute(host) for host in map(self.hosts.__getitem__, rows)
+        ]
 
     def domains(self, key: Hashable, value_of: Callable[[Host], str | None]) -> Ints:
         """A number for each distinct value, and 0 for the hosts that have none."""
@@ -175,7 +209,7 @@ class HostTable:
         self._changed[1, row] = self._versions[1]
 
     def _release_if_empty(self, row: int) -> None:
-        if self.hosts[row] is None and not self.pods[row]:
+        if self.hosts[row] is None and not self.pods[row] and row not in self._held:
             del self.rows[self.names[row]]
             self.names[row] = ""
             self._free.append(row)
@@ -188,6 +222,7 @@ class HostTable:
         self.pods += [[] for _ in range(extra)]
         self.live = np.pad(self.live, (0, extra))
         self.usage = np.pad(self.usage, ((0, 0), (0, extra)))
+        self._held_usage = {key: np.pad(usage, ((0, 0), (0, extra))) for key, usage in self._held_usage.items()}
         self._changed = np.pad(self._changed, ((0, 0), (0, extra)))
         for column in self._columns.values():
             column.values = np.pad(column.values, (0, extra))

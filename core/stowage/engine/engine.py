@@ -1,14 +1,19 @@
 """One pod in, one decision out."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 
 from stowage.api.claim import FORMAT_VERSION, Claim, ClaimedSize, Hold
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.cluster.meter import OutOfWork
+from stowage.engine.budget import RAN_OUT, UNFINISHED, Budget
 from stowage.engine.chain import Chain
-from stowage.engine.holds import new_hold
-from stowage.engine.lookahead import Lookahead
+from stowage.engine.lookahead import Lookahead, new_hold
 from stowage.engine.own_rules import InitialSize, Stowage
 from stowage.engine.ranking import Ranker, Ranking
 from stowage.engine.verdict import Verdict
@@ -16,6 +21,7 @@ from stowage.filters.base import Check, Detail, Filter, Request, RequestError
 
 log = logging.getLogger(__name__)
 
+_UNRANKED = Ranking(np.zeros(0, dtype=np.int64), {}, {})
 UNKNOWN_NODE = "Stowage: the node is not known yet, or has been deleted"
 
 
@@ -43,20 +49,31 @@ class Placement:
     verdict: Verdict | None = field(default=None, compare=False)
 
 
-class Engine:
-    """Nothing here awaits, so a check and the reservation that follows it are one step."""
+class _Judgement(NamedTuple):
+    request: Request | None
+    verdict: Verdict
+    ranking: Ranking = _UNRANKED
+    holds: tuple[Hold, ...] = ()
 
-    def __init__(self, cluster: Cluster) -> None:
+
+class Engine:
+    """Nothing here awaits, so a check and the reservation that follows it are one step.
+
+    With `paced`, no call works for long. A verdict may then be `unfinished`, and asking again carries it on.
+    """
+
+    def __init__(self, cluster: Cluster, paced: bool = False) -> None:
         self.cluster = cluster
-        self._chain = Chain(cluster)
+        self.chain = Chain(cluster)
+        self.budget = Budget(cluster, paced)
         self._ranker = Ranker(cluster)
-        self._lookahead = Lookahead(cluster, self._chain, self._ranker)
+        self._lookahead = Lookahead(cluster, self.chain, self._ranker, self.budget)
         # The last decision, and the cluster's revision at the time.
         self._last: tuple[Request, Mask, int] | None = None
 
     @property
     def filters(self) -> list[Filter]:
-        return self._chain.filters
+        return self.chain.filters
 
     def decide(self, pod: Pod, offered: Mask | None = None, final: bool = False) -> Decision:
         """Filter and rank the hosts that kube-scheduler `offered`, or else every host with its own filters modelled.
@@ -64,47 +81,61 @@ class Engine:
         A pod never conflicts with itself, so this also works for one that is reserved or running. `final`
         says that the best host will be taken as it is.
         """
-        with self.cluster.snapshot(without=[pod.metadata.uid]):
-            request, verdict, _ = self._judge(pod, offered)
-            # A look-ahead and held room also depend on the pending pods and the time, which the revision leaves out.
-            if request and not self.cluster.pods.holders and not any(each.spec.initial_size for each in request.groups):
-                self._last = request, verdict.feasible, self.cluster.revision
-            return Decision(self.cluster, request, verdict, self._ranker.rank(request, verdict.feasible, final))
 
-    def check(self, pod: Pod, offered: Mask | None = None) -> Verdict:
-        """The hard rules alone."""
-        with self.cluster.snapshot(without=[pod.metadata.uid]):
-            return self._judge(pod, offered, waive=True)[1]
+        def judge(request: Request) -> _Judgement:
+            verdict = self._filter(request, offered, plan=not kept).verdict
+            # A look-ahead also depends on the pending pods, which the revision leaves out.
+            if not any(each.spec.initial_size for each in request.groups):
+                self._last = request, verdict.feasible, self.cluster.revision
+            return _Judgement(request, verdict, self._ranker.rank(request, verdict.feasible, final))
+
+        kept = self._kept_holds(pod)
+        return Decision(self.cluster, *self._judged(pod, offered, judge)[:3])
+
+    def check(self, pod: Pod, offered: Mask | None = None, background: bool = False) -> Verdict:
+        """The hard rules alone. In the `background`, kube-scheduler is not waiting for the answer."""
+
+        def judge(request: Request) -> _Judgement:
+            judgement = self._filter(request, offered, waive=True, background=background)
+            # What took long may have been the ranking, and doing it now fills its caches.
+            if self.budget.is_unfinished(pod):
+                self._ranker.rank(request, judgement.verdict.feasible)
+            return judgement
+
+        return self._judged(pod, offered, judge, background).verdict
 
     def rank(self, pod: Pod, hosts: Mask) -> Ranking:
         """Rank hosts without filtering them."""
-        with self.cluster.snapshot(without=[pod.metadata.uid]):
-            try:
-                request = Request.of(pod, self.cluster)
-            except RequestError:
-                request = None
-            return self._ranker.rank(request, hosts & self.cluster.hosts.live)
+        verdict = Verdict.over(hosts & self.cluster.hosts.live)
+        judgement = self._judged(
+            pod, hosts, lambda request: _Judgement(request, verdict, self._ranker.rank(request, verdict.feasible))
+        )
+        return judgement.ranking if judgement.request else self._ranker.rank(None, verdict.feasible)
 
     def reserve(self, pod: Pod, node: str) -> Placement:
         """Check that the pod may go on the node now and, if so, count it there in place of any earlier reservation."""
         cluster, host = self.cluster, self.cluster.hosts.get(node)
         if host is None:
             return Placement(None, UNKNOWN_NODE)
-        earlier = cluster.pods.by_uid.get(pod.metadata.uid)
+        kept, only = self._kept_holds(pod, node), cluster.hosts.mask_of([host.row])
+        cluster.holds.expire()
         with cluster.snapshot(without=[pod.metadata.uid]):
-            request = self._just_passed(pod, host)
-            holds: tuple[Hold, ...] = ()
+            request, holds = self._just_passed(pod, host), kept
             if request is None:
-                # Reserved here before, it has had its look-ahead: its volume and siblings may have followed it since.
-                kept = earlier.claim.holds if earlier and earlier.claim and earlier.node == node else ()
-                request, verdict, holds = self._judge(pod, cluster.hosts.mask_of([host.row]), waive=True, plan=not kept)
+                request, verdict, _, holds = self._judged(
+                    pod, only, lambda request: self._filter(request, only, waive=True, plan=not kept, reserving=True)
+                )
                 if (step := verdict.refusal(host.row)) or request is None:
                     return Placement(None, (step or verdict.steps[0]).message)
-                holds = holds or tuple(new_hold(each.group, each.slots, cluster) for each in kept)
-            placement = self._claim(request, host, holds)
+            placement = self._claim(request, host, holds or kept)
         if placement.claim:
             cluster.reserve(request.info.on(node, placement.claim))
         return placement
+
+    def tidy(self) -> None:
+        """Let go of what has run out. A long-lived engine needs this now and then."""
+        self.cluster.holds.expire()
+        self._lookahead.forget_idle()
 
     def place(self, pod: Pod) -> Placement:
         """Decide, and reserve the best host: what the scheduler and the extender do together."""
@@ -124,43 +155,68 @@ class Engine:
         request, feasible, revision = self._last
         return request if request.pod is pod and revision == self.cluster.revision and feasible[host.row] else None
 
-    def _judge(
-        self, pod: Pod, offered: Mask | None, waive: bool = False, plan: bool = True
-    ) -> tuple[Request | None, Verdict, tuple[Hold, ...]]:
+    def _kept_holds(self, pod: Pod, node: str = "") -> tuple[Hold, ...]:
+        """Those of the pod's reservation, renewed. It has had its look-ahead, and siblings may have followed it."""
+        uid = pod.metadata.uid
+        claim = self.cluster.pods.by_uid[uid].claim if uid in self.cluster.reserved else None
+        holds = claim.holds if claim and node in ("", claim.node) else ()
+        return tuple(new_hold(each.group, each.slots, self.cluster) for each in holds)
+
+    def _judged(
+        self, pod: Pod, offered: Mask | None, judge: Callable[[Request], _Judgement], background: bool = False
+    ) -> _Judgement:
+        """`judge` on the cluster without the pod itself, within the pod's budget, and whatever goes wrong."""
+        cluster, budget, meter = self.cluster, self.budget, self.cluster.hosts.meter
+        cluster.holds.expire()
+        before, reason, unfinished = meter.spent, RAN_OUT, False
         try:
-            return self._filter(Request.of(pod, self.cluster), offered, waive, plan)
+            if not budget.has_run_out(pod):
+                with cluster.snapshot(without=[pod.metadata.uid]), meter.allowing(budget.allowance(pod, background)):
+                    judgement = judge(Request.of(pod, cluster))
+                budget.finished(pod)
+                return judgement
+        except OutOfWork:
+            if unfinished := budget.stopped(pod, meter.spent - before):
+                reason = UNFINISHED
         except RequestError as error:
             reason = str(error)
         # One pod must not take the extender down, least of all from a background task.
         except Exception as error:
             log.exception("cannot judge pod %s", pod)
             reason = f"judging the pod failed with {type(error).__name__}; see the extender's log"
-        live = self.cluster.hosts.live
-        return (
-            None,
-            Verdict.failed(live.copy() if offered is None else offered & live, Stowage(self.cluster.config), reason),
-            (),
-        )
+        finally:
+            if not background:
+                budget.charge(pod, meter.spent - before)
+        candidates = cluster.hosts.live.copy() if offered is None else offered & cluster.hosts.live
+        return _Judgement(None, Verdict.failed(candidates, Stowage(cluster.config), reason, unfinished))
 
     def _filter(
-        self, request: Request, offered: Mask | None, waive: bool, plan: bool
-    ) -> tuple[Request, Verdict, tuple[Hold, ...]]:
+        self,
+        request: Request,
+        offered: Mask | None,
+        waive: bool = False,
+        plan: bool = True,
+        reserving: bool = False,
+        background: bool = False,
+    ) -> _Judgement:
         groups = self._lookahead.starting(request) if plan else []
         # A host that the pod would rather avoid may be the only one where its group has room.
-        verdict = self._chain.run(request, offered, waive or bool(groups))
+        verdict = self.chain.run(request, offered, waive or bool(groups))
         if not groups or not verdict.feasible.any():
-            return request, verdict, ()
-        found = self._lookahead.plan(request, groups, verdict.feasible)
-        passes, blockers = ~verdict.feasible, (groups[0],)
-        if found.row is None:
-            reason, fix = found.reason, f"make room for the whole group, or lower the initialSize of {groups[0].name}"
-        else:
+            return _Judgement(request, verdict)
+        found = self._lookahead.plan(request, groups, verdict.feasible, reserving, background)
+        rule, group, passes = InitialSize(self.cluster.config), groups[0], ~verdict.feasible
+        if found.row is not None:
             passes[found.row] = True
-            reason, fix = f"server group {groups[0].name} starts on the best host that leaves room for the rest", ""
-        verdict.apply(
-            InitialSize(self.cluster.config), Check(passes, reason, lambda host: Detail(reason, fix, blockers, 0.5))
-        )
-        return request, verdict, found.holds
+            reason, fix = f"server group {group.name} starts on the best host that leaves room for the rest", ""
+        elif found.reason:
+            reason, fix = found.reason, f"make room for the whole group, or lower the initialSize of {group.name}"
+        else:
+            reason = f"the search for room for all of server group {group.name} goes on in the background"
+            return _Judgement(request, Verdict.failed(verdict.candidates, rule, reason, unfinished=True))
+        verdict.apply(rule, Check(passes, reason, lambda host: Detail(reason, fix, (group,), 0.5)))
+        verdict.unfinished = found.unfinished
+        return _Judgement(request, verdict, holds=found.holds)
 
     def _claim(self, request: Request, host: Host, holds: tuple[Hold, ...]) -> Placement:
         pod = request.info

@@ -1,42 +1,64 @@
-"""`initialSize`: finding room for a whole group before its first member is placed."""
+"""`initialSize`: finding room for a whole group before its first member is placed.
 
-from dataclasses import dataclass, replace
-from itertools import chain
+What a search has found out is shared by the group's members until something changes.
+"""
 
-import numpy as np
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from stowage.api import keys
 from stowage.api.claim import Hold, Slot
-from stowage.cluster import Cluster, Group, Mask, PodInfo
+from stowage.api.workloads import REVISION_HASH, TEMPLATE_HASH
+from stowage.cluster import Cluster, Group, Mask
+from stowage.cluster.group_holds import HOLD_SECONDS
+from stowage.cluster.holds import MAX_HELD
+from stowage.cluster.meter import OutOfWork
+from stowage.engine.budget import Budget
 from stowage.engine.chain import Chain
-from stowage.engine.holds import MAX_HELD, copy_of, new_hold, open_holds
-from stowage.engine.member_volumes import claims_to_come, volumes_matter
+from stowage.engine.group_search import GroupSearch, Start, revisions
 from stowage.engine.ranking import Ranker
-from stowage.engine.room import possible_first_hosts
-from stowage.filters.base import Request, RequestError
-from stowage.inventory.binding import bind_volumes
+from stowage.engine.siblings import Siblings, shape_of
+from stowage.filters.base import Request
 
-# Trial placements, after which no further first host is tried. With the CRD's maximum for initialSize, it bounds
-# how long one decision can take.
-_BUDGET = 600
-# How many pending siblings beyond those needed are considered, in case some fit nowhere.
-_SPARES = 16
+# How long the outcome of a long search is relied on, for the members that no room is held for.
+_FRESH_SECONDS = 10
+_IDLE_SECONDS = 120
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     # The first member's host, or None if there is none from which the group can start.
     row: int | None
     holds: tuple[Hold, ...] = ()
     reason: str = ""
+    # The search goes on. `reason` is then the last one's, if there was one.
+    unfinished: bool = False
+
+
+@dataclass
+class _Progress:
+    """The searches for one set of groups since the last change that could have made room."""
+
+    opened_at: int
+    revision: int
+    pending_revision: int
+    siblings: Siblings
+    # By the kind of first member where that is all that matters, else by its uid.
+    searches: dict[Hashable, GroupSearch] = field(default_factory=dict)
+    # Those from before the pending pods last changed.
+    earlier: dict[Hashable, GroupSearch] = field(default_factory=dict)
+    spent: int = 0
+    unfinished: bool = False
+    # These two outlast a change.
+    costly: bool = False
+    reason: str = ""
+    used_at: float = 0
 
 
 class Lookahead:
-    def __init__(self, cluster: Cluster, chain: Chain, ranker: Ranker) -> None:
-        self._cluster = cluster
-        self._chain = chain
-        self._ranker = ranker
-        self._trials = 0
+    def __init__(self, cluster: Cluster, chain: Chain, ranker: Ranker, budget: Budget) -> None:
+        self._cluster, self._chain, self._ranker, self._budget = cluster, chain, ranker, budget
+        self._progress: dict[tuple[str, ...], _Progress] = {}
 
     def starting(self, request: Request) -> list[Group]:
         """The groups of which this pod would be the first member, largest first."""
@@ -47,120 +69,113 @@ class Lookahead:
         ]
         return sorted(groups, key=lambda group: -group.spec.initial_size)
 
-    def plan(self, request: Request, groups: list[Group], feasible: Mask) -> Plan:
-        """Try the pod's hosts, best first, until the rest of each group fits behind it."""
+    def forget_idle(self) -> None:
+        since = self._cluster.clock() - _IDLE_SECONDS
+        self._progress = {key: each for key, each in self._progress.items() if each.used_at > since}
+
+    def plan(self, request: Request, groups: list[Group], feasible: Mask, reserving: bool, background: bool) -> Plan:
+        """The best of the pod's hosts from which the rest of each group fits behind it."""
         cluster, largest = self._cluster, groups[0]
-        held = sum(len(hold.slots) for hold in open_holds(cluster) if hold.group.namespace == largest.namespace)
+        held = cluster.holds.held_for(largest.namespace)
         if held and held + largest.spec.initial_size - 1 > cluster.config[MAX_HELD]:
             return Plan(None, reason=f"server group {largest.name} waits: its namespace holds all the room that it may")
-        siblings = {group.name: self._siblings(request, group) for group in groups}
-        alike = all(_alike(request, other) for others in siblings.values() for other in others)
-        untried = feasible.copy()
-        rooms = [room for each in self._chain.filters if alike and (room := each.room(request, cluster)) is not None]
-        for group in groups:
-            untried &= possible_first_hosts(
-                cluster, group, request.info, [other.info for other in siblings[group.name]], rooms
-            )
-        alike = alike and not any(volumes_matter(cluster, each) for each in chain([request], *siblings.values()))
-        self._trials, outcome = 0, "has no room"
-        for row in self._ranker.rank(request, untried, final=True).ordered().tolist():
-            if not untried[row]:
-                continue
-            if self._trials > _BUDGET:
-                outcome = "found no room, on as many hosts as it could try,"
-                break
-            holds = self._attempt(request, row, groups, siblings)
-            if holds is not None:
-                return Plan(row, holds)
-            if alike:
-                untried &= ~self._same_outcome(request, row)
-        return Plan(
-            None, reason=f"server group {largest.name} {outcome} for its initialSize of {largest.spec.initial_size}"
+        # On a snapshot a paced search has one go, and must not disturb the one that is under way.
+        table = {} if self._budget.paced and len(cluster.journal) else self._progress
+        key, kind = tuple(map(str, groups)), _kind(request, groups)
+        progress = table[key] = table.get(key) or self._renewed(largest.namespace)
+        progress.used_at = cluster.clock()
+        search = progress.searches.get(kind) or progress.searches.get(request.info.uid)
+        start = search.found if search else None
+        if not (start and feasible[start.row] and self._is_current(start, progress, largest.namespace)):
+            if self._is_outdated(progress, largest.namespace):
+                if progress.costly and self._budget.paced and not background:
+                    return Plan(None, reason=progress.reason, unfinished=True)
+                progress = table[key] = self._renewed(largest.namespace, progress)
+            start = self._advance(progress, kind, request, groups, feasible)
+        if start is None:
+            unfinished = progress.unfinished or self._is_outdated(progress, largest.namespace)
+            return Plan(None, reason=progress.reason, unfinished=unfinished)
+        if reserving and (start.uid, start.revisions) != (request.info.uid, revisions(cluster, largest.namespace)):
+            start = self._confirmed(start.row, request, groups)
+            if start is None:
+                del table[key]
+                return Plan(None, reason=f"the room that was found for server group {largest.name} has been taken")
+        most = cluster.config[MAX_HELD]
+        holds = (new_hold(name, slots[:most], cluster) for name, slots in start.slots.items() if slots[:most])
+        return Plan(start.row, tuple(holds))
+
+    def _advance(
+        self, progress: _Progress, kind: Hashable, request: Request, groups: list[Group], feasible: Mask
+    ) -> Start | None:
+        """Search until there is an outcome or the allowance ends."""
+        meter, total = self._cluster.hosts.meter, self._budget.total
+        search, start = progress.searches.get(kind) or progress.searches.get(request.info.uid), None
+        progress.unfinished, before = True, meter.spent
+        if progress.spent <= total:
+            with suppress(OutOfWork):
+                if search is None:
+                    search = GroupSearch(self._cluster, self._chain, self._ranker, request, groups, progress.siblings)
+                    search.carry_on_from(progress.earlier.get(kind))
+                    progress.searches[kind if search.is_for_any_member else request.info.uid] = search
+                start, progress.unfinished = search.run(feasible), False
+        progress.spent += meter.spent - before
+        progress.costly = progress.spent > self._budget.ordinary or (progress.costly and progress.unfinished)
+        if start or (progress.unfinished and progress.spent <= total):
+            return start
+        if progress.unfinished:
+            progress.unfinished, outcome = False, "ran out of its budget of work before it found room"
+        elif search and (search.untried & feasible).any():
+            outcome = "found no room, on as many hosts as it could try,"
+        else:
+            outcome = "has no room"
+        progress.reason = (
+            f"server group {groups[0].name} {outcome} for its initialSize of {groups[0].spec.initial_size}"
+        )
+        return None
+
+    def _confirmed(self, row: int, request: Request, groups: list[Group]) -> Start | None:
+        """The room to hold, found again in one go, so that checking and reserving it stay one step."""
+        cluster = self._cluster
+        with cluster.hosts.meter.allowing(self._budget.total):
+            search = GroupSearch(cluster, self._chain, self._ranker, request, groups, Siblings(cluster, self._chain))
+            most = cluster.config[MAX_HELD] if self._budget.paced else None
+            return search.attempt(row, [], most) if search.untried[row] else None
+
+    def _is_current(self, start: Start, progress: _Progress, namespace: str) -> bool:
+        recent = self._budget.paced and progress.costly and self._cluster.clock() < start.at + _FRESH_SECONDS
+        return recent or start.revisions == revisions(self._cluster, namespace)
+
+    def _is_outdated(self, progress: _Progress, namespace: str) -> bool:
+        """A search that is under way is finished first, or on a busy cluster none would ever end."""
+        if any(len(search.untried) != self._cluster.hosts.size for search in progress.searches.values()):
+            return True
+        changed = self._may_have_room(progress) or progress.pending_revision != self._cluster.pending_revision(
+            namespace
+        )
+        return changed and not progress.unfinished
+
+    def _may_have_room(self, progress: _Progress) -> bool:
+        follows = any(search.follows for search in progress.searches.values())
+        return progress.opened_at != self._cluster.opened_at or (
+            follows and progress.revision != self._cluster.revision
         )
 
-    def _siblings(self, request: Request, group: Group) -> list[Request]:
-        """The group's other pending members, the hardest to place first."""
-        cluster, pod = self._cluster, request.info
-        selectors = group.peers(pod).selectors
-        found: dict[str, Request] = {}
-        members = [
-            other
-            for other in cluster.pending.values()
-            if other.metadata.namespace == pod.namespace and any(s.matches(other.metadata.labels) for s in selectors)
-        ]
-        for other in sorted(members, key=lambda other: (other.metadata.created, other.metadata.name)):
-            try:
-                sibling = Request.of(other, cluster)
-            except RequestError:
-                continue
-            if not sibling.info.terminating and group.identity(sibling.info) != group.identity(pod):
-                found.setdefault(group.identity(sibling.info), sibling)
-                if len(found) >= group.spec.initial_size + _SPARES:
-                    break
-        if all(_alike(request, other) and not volumes_matter(cluster, other) for other in found.values()):
-            return list(found.values())
-        by_size = sorted(found.values(), key=lambda other: other.info.size, reverse=True)
-        return sorted(by_size, key=lambda other: np.count_nonzero(self._chain.run(other, waive=True).feasible))
-
-    def _attempt(
-        self, request: Request, row: int, groups: list[Group], siblings: dict[str, list[Request]]
-    ) -> tuple[Hold, ...] | None:
-        cluster, holds = self._cluster, []
-        with cluster.snapshot() as snapshot:
-            snapshot.add_pod(first := request.info.on(cluster.hosts.names[row]))
-            for group in groups:
-                present = {group.identity(pod) for pod in cluster.pods.select(group.query)}
-                needed = group.spec.initial_size - len(present)
-                waiting = [other for other in siblings[group.name] if group.identity(other.info) not in present]
-                claims = claims_to_come(cluster, snapshot, request, {other.info.name for other in waiting})
-                copies = (copy_of(request.info, group, n, next(claims)) for n in range(needed - len(waiting)))
-                waiting += [replace(request, info=copy) for copy in copies]
-                bind_volumes(cluster, snapshot, first, request.pod)
-                slots: list[Slot] = []
-                for position, other in enumerate(waiting):
-                    if len(slots) >= needed or len(slots) + len(waiting) - position < needed:
-                        break
-                    if pod := self._try(other):
-                        snapshot.add_pod(pod)
-                        bind_volumes(cluster, snapshot, pod, other.pod)
-                        slots.append(Slot(pod.node, pod.uid if pod.uid in cluster.pending else ""))
-                if len(slots) < needed:
-                    return None
-                if slots := slots[: cluster.config[MAX_HELD]]:
-                    holds.append(new_hold(group.name, slots, cluster))
-        return tuple(holds)
-
-    def _try(self, request: Request) -> PodInfo | None:
-        self._trials += 1
-        feasible = self._chain.run(request).feasible
-        if not feasible.any():
-            return None
-        best = self._ranker.rank(request, feasible, final=True).shortlist(1)[0]
-        return request.info.on(self._cluster.hosts.names[best])
-
-    def _same_outcome(self, request: Request, row: int) -> Mask:
-        """Among like pods, the first one's host matters only by the domains that it opens or closes to the others."""
+    def _renewed(self, namespace: str, before: _Progress | None = None) -> _Progress:
         cluster = self._cluster
-        columns = [
-            cluster.group_domains(each.spec.topology_key) for each in request.groups if each.hard and each.together
-        ]
-        columns += [cluster.label_domains(term.topology_key) for term in request.info.rules.affinity]
-        apart = {each.spec.topology_key for each in request.groups if each.hard and not each.together}
-        apart |= {term.topology_key for term in request.info.rules.anti_affinity}
-        apart |= {each.topology_key for each in request.pod.spec.topology_spread_constraints}
-        # Domains that cross, such as racks and power feeds, make one choice better than another.
-        if len(apart - {keys.HOSTNAME}) > 1:
-            columns += [cluster.group_domains(key) for key in apart - {keys.HOSTNAME}]
-        same = cluster.hosts.live.copy()
-        for domains in columns:
-            same &= domains == domains[row]
-        return same
+        progress = _Progress(cluster.opened_at, *revisions(cluster, namespace), Siblings(cluster, self._chain))
+        if before:
+            progress.costly, progress.reason, progress.used_at = before.costly, before.reason, before.used_at
+            if not self._may_have_room(before):
+                progress.siblings, progress.earlier = before.siblings, before.searches
+        return progress
 
 
-def _alike(a: Request, b: Request) -> bool:
-    def shape(request: Request) -> tuple[object, ...]:
-        info = request.info
-        rules = (request.node_rules, request.groups, request.image_properties, request.pod.spec.tolerations)
-        return (info.requests, info.limit_size, info.extended, info.ports, info.annotations, info.rules, *rules)
+def new_hold(group: str, slots: Sequence[Slot], cluster: Cluster) -> Hold:
+    return Hold(group, round(cluster.clock() + cluster.config[HOLD_SECONDS], 3), tuple(slots))
 
-    return shape(a) == shape(b)
+
+def _kind(request: Request, groups: list[Group]) -> Hashable:
+    """Equal for members that ask alike and have the same siblings."""
+    labels = request.info.labels
+    peers = tuple(group.peers(request.info) for group in groups)
+    return shape_of(request), peers, labels.get(TEMPLATE_HASH), labels.get(REVISION_HASH)

@@ -20,13 +20,11 @@ class Stowage(Filter):
 class HeldRoom(Stowage):
     """The room is held for a pod that is not there yet."""
 
-    cleared_by = ClearedBy.ARRIVAL | ClearedBy.TIME
+    cleared_by = ClearedBy.ARRIVAL | ClearedBy.EVICTION
 
 
-class NominatedPods(Stowage):
-    """The room is held for a pod that is preempting others."""
-
-    cleared_by = ClearedBy.ARRIVAL
+class NominatedPods(HeldRoom):
+    """The room is held for a pod that kube-scheduler has nominated."""
 
 
 class InitialSize(Stowage):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stowage.cluster import Cluster, Floats, Ints, Mask
+from stowage.cluster.meter import mask_cost
 from stowage.config import Option, readers
 from stowage.config.rules import WEIGHERS
 from stowage.engine import tiers
@@ -83,6 +84,16 @@ class Ranker:
         cluster, rows = self._cluster, feasible.nonzero()[0]
         if request is None or not len(rows):
             return Ranking(rows, {}, {})
+        if not cluster.holds:
+            return self._rank(request, rows, final)
+        # Even a pod that may take held room would rather not.
+        with cluster.holds.counted():
+            return self._rank(request, rows, final)
+
+    def _rank(self, request: Request, rows: Ints, final: bool) -> Ranking:
+        cluster = self._cluster
+        terms = len(request.node_rules.preferred) + len(request.info.rules.preferred) + len(request.groups)
+        cluster.hosts.meter.spend((terms + len(TIERS)) * mask_cost(len(rows)))
         scores = [tiers.soft_groups(request, cluster, rows), tiers.preferences(request, cluster, rows)]
         constraints = soft_constraints(request.pod)
         defers = bool(constraints) and not final

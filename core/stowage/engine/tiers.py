@@ -87,7 +87,7 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
     for term in pod.rules.preferred:
         if term.topology_key in cluster.hosts.label_keys:
             weights(term.topology_key)[:] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
-    for term, tally in cluster.pods.influencing.matching(pod, cluster.namespace_labels(pod.namespace)):
+    for term, tally in cluster.pods.influencing(pod):
         weights(term.topology_key)[list(tally)] += term.weight * np.fromiter(tally.values(), np.int64, len(tally))
     sums = total([domain_totals(values, cluster.label_domains(key))[rows] for key, values in by_key.items()])
     if sums is None:

@@ -67,16 +67,18 @@ class Verdict:
     steps: list[Step] = field(default_factory=list)
     # Set when the pod itself is at fault, whatever the host. It is then the only step.
     error: Step | None = None
+    # The work was cut short, and asking again carries it on.
+    unfinished: bool = False
 
     @classmethod
     def over(cls, candidates: Mask) -> "Verdict":
         return cls(candidates, candidates.copy())
 
     @classmethod
-    def failed(cls, candidates: Mask, rule: Filter, reason: str) -> "Verdict":
+    def failed(cls, candidates: Mask, rule: Filter, reason: str, unfinished: bool = False) -> "Verdict":
         nowhere = np.zeros_like(candidates)
         step = Step(rule, Check(nowhere, reason, cleared_by=ClearedBy.NOTHING), nowhere)
-        return cls(candidates, step.passes, [step], step)
+        return cls(candidates, step.passes, [step], step, unfinished)
 
     def apply(self, rule: Filter, check: Check) -> None:
         if check.waivable and not (self.feasible & check.passes).any():

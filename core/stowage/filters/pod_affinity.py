@@ -24,7 +24,7 @@ class PodAffinityFilter(Filter, position=20, always_on=True):
             yield from _affinity(request, cluster)
         for term in pod.rules.anti_affinity:
             yield _anti_affinity(term, cluster)
-        repelling = list(cluster.pods.repelling.matching(pod, cluster.namespace_labels(pod.namespace)))
+        repelling = cluster.pods.repelling(pod)
         if repelling:
             yield _symmetry(repelling, cluster)
 
@@ -96,7 +96,7 @@ def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check
     def owners(key: str) -> Neighbours:
         def find() -> Iterator[PodInfo]:
             terms = {term for term, _ in repelling if term.topology_key == key}
-            pods = (pod for row in set(rows[key]) for pod in cluster.hosts.pods[row])
+            pods = (pod for row in set(rows[key]) for pod in cluster.hosts.pods_on(row))
             return (pod for pod in pods if not terms.isdisjoint(pod.rules.anti_affinity))
 
         return Neighbours(cluster, cluster.label_domains(key), find)

@@ -104,7 +104,7 @@ def test_any_changes_and_a_rollback_leave_every_decision_as_it_was(seed):
     cluster, heard = e.cluster, []
     e.place(pod("reserved", **rng.choice(SHAPES)))
     cluster.listeners.append(heard.append)
-    before = decisions(e), cluster.revision, set(cluster.reserved), dict(cluster.pending)
+    before = decisions(e), cluster.revision, set(cluster.reserved), dict(cluster.pending), list(cluster.holds)
 
     with cluster.snapshot() as snapshot:
         for _ in range(10):
@@ -117,7 +117,8 @@ def test_any_changes_and_a_rollback_leave_every_decision_as_it_was(seed):
                 e.decide(rng.choice(PROBES))
         assert decisions(e) != before[0]
 
-    assert (decisions(e), cluster.revision, cluster.reserved, cluster.pending) == before
+    assert (decisions(e), cluster.revision, cluster.reserved, cluster.pending) == before[:4]
+    assert set(cluster.holds) == set(before[4])
     assert not heard and not len(cluster.journal)
 
 

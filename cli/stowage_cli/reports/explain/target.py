@@ -2,8 +2,9 @@
 
 from difflib import get_close_matches
 
-from stowage.analysis.scene import Scene, workload_of
+from stowage.analysis.scene import Scene
 from stowage.api.objects import Pod
+from stowage.api.workloads import workload_of
 from stowage.errors import StowageError
 from stowage.text import few
 

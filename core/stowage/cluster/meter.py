@@ -1,0 +1,36 @@
+"""Counting work, so that it can be bounded alike on every machine."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class OutOfWork(BaseException):
+    """The allowance is spent. Like a cancellation, it passes the handlers that guard against faulty rules."""
+
+
+class Meter:
+    """A unit is about a microsecond."""
+
+    def __init__(self) -> None:
+        self.spent = 0
+        self.limit: float = math.inf
+
+    def spend(self, units: int) -> None:
+        """Count work that is done, and stop if it was the last. Call it only where stopping loses nothing."""
+        self.spent += units
+        if self.spent > self.limit:
+            raise OutOfWork
+
+    @contextmanager
+    def allowing(self, units: float) -> Iterator[None]:
+        before, self.limit = self.limit, self.spent + units
+        try:
+            yield
+        finally:
+            self.limit = before
+
+
+def mask_cost(rows: int) -> int:
+    """The units for one check or one score over all hosts, once its columns are cached."""
+    return 20 + rows // 200

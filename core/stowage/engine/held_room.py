@@ -1,0 +1,80 @@
+"""Keeping a pod out of the room that is held for others, and steering it to its own."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.cluster.hold import Hold, Purpose
+from stowage.engine.own_rules import HeldRoom, NominatedPods
+from stowage.engine.verdict import Verdict
+from stowage.filters.base import Check, Detail, Filter
+from stowage.filters.blockers import some
+from stowage.text import few
+
+_PURPOSES = tuple(Purpose)
+
+
+class HeldRoomCheck:
+    """A host must pass both with and without the pods that may never come, so none of them can satisfy an affinity."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._held, self._nominated = HeldRoom(cluster.config), NominatedPods(cluster.config)
+
+    def apply(self, verdict: Verdict, pod: PodInfo, filter_again: Callable[[], Verdict]) -> list[tuple[Filter, Check]]:
+        """Add the refusals to a verdict that was reached without holds. Returns the checks that steer the pod."""
+        cluster, holds = self._cluster, self._cluster.holds
+        own = holds.of(pod)
+        if verdict.feasible.any():
+            with cluster.snapshot():
+                for hold in own:
+                    holds.lift(hold)
+                with holds.counted(pod.priority) as any_counts:
+                    if any_counts and (refused := verdict.feasible & ~(counted := filter_again()).feasible).any():
+                        self._refuse(verdict, pod, refused, counted)
+        return [(self._held, check) for check in self._steering(pod, own)]
+
+    def _refuse(self, verdict: Verdict, pod: PodInfo, refused: Mask, counted: Verdict) -> None:
+        cluster, holds = self._cluster, self._cluster.holds
+
+        def stand_ins(host: Host) -> list[PodInfo]:
+            """Those that a check names, which may be elsewhere in the host's domain, or else the host's own."""
+            named = (each for step in counted.failing(host.row) for each in step.explain(host).blockers)
+            found = [each for each in named if isinstance(each, PodInfo) and holds.behind(each)]
+            return found or [each for each in cluster.pods_on(host) if holds.behind(each)]
+
+        def detail(host: Host) -> Detail:
+            with holds.counted(pod.priority):
+                pods = stand_ins(host)
+            text = f"room is kept for {few(dict.fromkeys(map(str, pods)), 3) or 'a pod on another node'}"
+            end = max((hold.until for each in pods if (hold := holds.behind(each))), default=np.inf) - cluster.clock()
+            wait = f"wait up to {end:.0f} s" if end < np.inf else "wait"
+            return Detail(text, f"{wait}, or give this pod a higher priority", some(pods), 0.1)
+
+        # One more than the purpose's place, for the first hold on each host.
+        numbers = cluster.column("held for", lambda host: self._number(cluster.pods_on(host)), np.int8, pods=True)
+        if (elsewhere := refused & (numbers == 0)).any():
+            numbers = np.where(elsewhere, self._number(stand_ins(cluster.hosts.at(int(elsewhere.argmax())))), numbers)
+        for number in np.unique(numbers[refused]).tolist():
+            purpose = _PURPOSES[number - 1] if number else None
+            reason = f"the room is kept for {purpose.value if purpose else 'a pod that is not there yet'}"
+            rule = self._nominated if purpose is Purpose.NOMINATED else self._held
+            verdict.apply(rule, Check(~(refused & (numbers == number)), reason, detail))
+
+    def _number(self, pods: list[PodInfo]) -> int:
+        behind = filter(None, map(self._cluster.holds.behind, pods))
+        return min((_PURPOSES.index(hold.purpose) + 1 for hold in behind), default=0)
+
+    def _steering(self, pod: PodInfo, own: list[Hold]) -> list[Check]:
+        """A pod takes the room that was kept for it, or else it could spoil the plan for others."""
+        hosts, checks = self._cluster.hosts, []
+        for hold in own:
+            if hold.steers:
+                slots = self._cluster.holds.open_slots(hold)
+                numbers = [each for each in slots if hold.planned_for(each) == pod.uid]
+                numbers = numbers or [each for each in slots if not hold.planned_for(each)] or list(slots)
+                passes = hosts.mask_of(hosts.rows_of([slots[each].node for each in numbers]))
+                keeper = f"server group {hold.owners[0].value}" if hold.purpose is Purpose.GROUP else "Stowage"
+                checks.append(Check(passes, f"{keeper} keeps room for this pod elsewhere", waivable=True))
+        return checks
