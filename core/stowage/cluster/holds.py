@@ -65,6 +65,9 @@ class Holds:
         """The hold in which the pod is a stand-in, if it is one."""
         return self._by_stand_in.get(pod.uid)
 
+    def any_below(self, priority: int) -> bool:
+        return any(index for each, index in self._by_priority.items() if each < priority)
+
     def count(self, purpose: Purpose) -> int:
         return sum(len(slots) for hold, slots in self._open.items() if hold.purpose is purpose)
 

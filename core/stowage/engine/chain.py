@@ -60,7 +60,7 @@ class Chain:
         if cluster.holds and not pod.daemon:
             reading_pods = [each for each in filters if each.cleared_by & _BY_PODS]
             steering = self._held_room.apply(
-                verdict, pod, lambda: self._apply(reading_pods, request, verdict.feasible)[0]
+                verdict, pod, lambda: self._apply(reading_pods, request, verdict.feasible)[0], waive
             )
             waivable = steering + waivable
         if not waive:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.cluster.hold import Hold, Purpose
@@ -13,6 +14,7 @@ from stowage.filters.blockers import some
 from stowage.text import few
 
 _PURPOSES = tuple(Purpose)
+_SPARED = (Purpose.RESTART, Purpose.PREEMPTOR, Purpose.MOVE)
 
 
 class HeldRoomCheck:
@@ -22,10 +24,13 @@ class HeldRoomCheck:
         self._cluster = cluster
         self._held, self._nominated = HeldRoom(cluster.config), NominatedPods(cluster.config)
 
-    def apply(self, verdict: Verdict, pod: PodInfo, filter_again: Callable[[], Verdict]) -> list[tuple[Filter, Check]]:
+    def apply(
+        self, verdict: Verdict, pod: PodInfo, filter_again: Callable[[], Verdict], waive: bool
+    ) -> list[tuple[Filter, Check]]:
         """Add the refusals to a verdict that was reached without holds. Returns the checks that steer the pod."""
         cluster, holds = self._cluster, self._cluster.holds
         own = holds.of(pod)
+        steering = self._steering(pod, own)
         if verdict.feasible.any():
             with cluster.snapshot():
                 for hold in own:
@@ -33,7 +38,22 @@ class HeldRoomCheck:
                 with holds.counted(pod.priority) as any_counts:
                     if any_counts and (refused := verdict.feasible & ~(counted := filter_again()).feasible).any():
                         self._refuse(verdict, pod, refused, counted)
-        return [(self._held, check) for check in self._steering(pod, own)]
+                if not waive and holds.any_below(pod.priority):
+                    with holds.counted():
+                        steering.append(self._sparing(filter_again().feasible))
+        return [(self._held, check) for check in steering]
+
+    def _sparing(self, passes: Mask) -> Check:
+        """A pod that may take held room would rather not, where the pod that it is for has nowhere else to go."""
+        wanted = np.isin(self._purposes(), [_PURPOSES.index(each) + 1 for each in _SPARED])
+        return Check(
+            passes | ~wanted, "the room is kept for a pod of lower priority, and other hosts have room", waivable=True
+        )
+
+    def _purposes(self) -> NDArray[np.int8]:
+        """For each host, one more than the place of its first hold's purpose, or 0."""
+        cluster = self._cluster
+        return cluster.column("held for", lambda host: self._number(cluster.pods_on(host)), np.int8, pods=True)
 
     def _refuse(self, verdict: Verdict, pod: PodInfo, refused: Mask, counted: Verdict) -> None:
         cluster, holds = self._cluster, self._cluster.holds
@@ -52,8 +72,7 @@ class HeldRoomCheck:
             wait = f"wait up to {end:.0f} s" if end < np.inf else "wait"
             return Detail(text, f"{wait}, or give this pod a higher priority", some(pods), 0.1)
 
-        # One more than the purpose's place, for the first hold on each host.
-        numbers = cluster.column("held for", lambda host: self._number(cluster.pods_on(host)), np.int8, pods=True)
+        numbers = self._purposes()
         if (elsewhere := refused & (numbers == 0)).any():
             numbers = np.where(elsewhere, self._number(stand_ins(cluster.hosts.at(int(elsewhere.argmax())))), numbers)
         for number in np.unique(numbers[refused]).tolist():

@@ -84,14 +84,6 @@ class Ranker:
         cluster, rows = self._cluster, feasible.nonzero()[0]
         if request is None or not len(rows):
             return Ranking(rows, {}, {})
-        if not cluster.holds:
-            return self._rank(request, rows, final)
-        # Even a pod that may take held room would rather not.
-        with cluster.holds.counted():
-            return self._rank(request, rows, final)
-
-    def _rank(self, request: Request, rows: Ints, final: bool) -> Ranking:
-        cluster = self._cluster
         terms = len(request.node_rules.preferred) + len(request.info.rules.preferred) + len(request.groups)
         cluster.hosts.meter.spend((terms + len(TIERS)) * mask_cost(len(rows)))
         scores = [tiers.soft_groups(request, cluster, rows), tiers.preferences(request, cluster, rows)]

@@ -65,13 +65,14 @@ def test_each_hold_yields_by_its_own_priority(priority, hosts):
     world = engine(node("a", cpu="1"), node("b", cpu="1"))
     world.cluster.holds.put(kept_for("low", "a", cpu="1", priority=-1))
     world.cluster.holds.put(kept_for("high", "b", cpu="1", priority=5))
-    assert feasible(world, pod(cpu="1", priority=priority)) == hosts
+    passes = world.check(pod(cpu="1", priority=priority)).feasible
+    assert {host.name for host in world.cluster.hosts if passes[host.row]} == hosts
 
 
 def test_a_pod_that_may_take_held_room_would_rather_not():
     world = engine(node("large", memory="16Gi"), node("small", memory="12Gi"))
     world.cluster.holds.put(kept_for("db", "large", memory="8Gi"))
-    assert place(world, pod(memory="1Gi", priority=1)) == ["small"]
+    assert place(world, *(pod(memory="10Gi", priority=1) for _ in range(2))) == ["small", "large"]
 
 
 def test_a_snapshot_undoes_what_it_did_to_holds():
