@@ -40,7 +40,7 @@ def test_a_running_pods_terms_on_labels_that_no_node_has_are_passed_over():
     info = world.decide(pod()).request.info
     assert not world.cluster.pods.influencing(info)
     world.cluster.apply(node("a", labels={"k7": "x"}))
-    assert [term.topology_key for term, _ in world.cluster.pods.influencing.matching(info, {})] == ["k7"]
+    assert [term.topology_key for term, _ in world.cluster.pods.influencing(info)] == ["k7"]
     assert "more than 64 pod affinity" in world.place(pod(affinity=wide)).reason
 
 
