@@ -4,6 +4,7 @@ import re
 
 from stowage.config import Config, ConfigError, config_notes, parse_config
 from stowage.config.rules import FILTERS, WEIGHERS
+from stowage_cli.inputs.problems import Problem
 from stowage_cli.inputs.reader import ConfigText
 from stowage_cli.validate.findings import Finding
 
@@ -32,3 +33,10 @@ def check_configuration(found: ConfigText) -> tuple[Config | None, list[Finding]
     fix = "Nothing, if that is what you want; docs/configuration.md has the details."
     notes = map(place, config_notes(found.text, _SOURCE))
     return config, [Finding(file, line, "note", "config-note", message, fix) for line, message in notes]
+
+
+def on_option(found: ConfigText, name: str, problem: Problem) -> Finding:
+    """A finding at the line that sets the option."""
+    written = re.search(rf"^[^#;\n]*\b{name}\b", found.text, re.MULTILINE)
+    line = (found.location.line or 0) + 1 + found.text.count("\n", 0, written.start() if written else 0)
+    return Finding(found.location.file, line, problem.severity, problem.code, problem.message, problem.fix, field=name)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from stowage.api import keys
 from stowage.api.objects import Object, Pod
-from stowage.api.resources import Flavor, HostAggregate, ImageProfile, PlacementQuota, ServerGroup
+from stowage.api.resources import Flavor, HostAggregate, ImageProfile, PlacementQuota
 from stowage.cluster import Cluster, Group, PodInfo
 from stowage.config import KEYS, Config
 from stowage.errors import StowageError
@@ -16,8 +16,8 @@ from stowage_cli.inputs.document import Document, format_path
 from stowage_cli.inputs.problems import Field, Problem, nearest, show
 from stowage_cli.scheduler_config import OPT_IN_RESOURCE
 from stowage_cli.validate.extra_specs import SpecChecker
+from stowage_cli.validate.names import Names
 from stowage_cli.validate.own_keys import REQUEST_KEYS
-from stowage_cli.validate.rollout import check_rollout
 from stowage_cli.validate.syntax import Problems
 
 _CODES = {"ServerGroup": "unknown-group", "HostAggregate": "unknown-aggregate", "Flavor": "unknown-flavor"}
@@ -39,11 +39,18 @@ class References:
         self._cluster = cluster
         self._configured = config is not None
         self._schedulers = schedulers
-        self._names: dict[tuple[str, str], set[str]] = defaultdict(set)
+        names: dict[tuple[str, str], list[str]] = defaultdict(list)
+        # For each kind and name, the first namespace that has it.
+        self._homes: dict[tuple[str, str], str] = {}
         for kind, namespace, name in defined:
-            self._names[kind, namespace].add(name)
+            names[kind, namespace].append(name)
+            self._homes.setdefault((kind, name), namespace)
+        self._names = {key: Names(found) for key, found in names.items()}
         self._has_nodes = ("Node", "") in self._names
-        self._zones = {host.zone for host in cluster.hosts} | {each.zone for each in cluster.aggregates.values()} - {""}
+        zoned = sorted((each for each in cluster.aggregates.values() if each.zone), key=lambda each: each.seniority)
+        self._zones = Names({host.zone for host in cluster.hosts} | {each.zone for each in zoned})
+        # For each host, the oldest aggregate that gives it a zone.
+        self._first_zones = {host: each for each in reversed(zoned) for host in each.hosts | cluster.members(each.name)}
         self._specs = SpecChecker(config, [*cluster.flavors.values(), *cluster.image_profiles.values()])
 
     def check(self, document: Document, decoded: Object) -> Problems:
@@ -60,12 +67,6 @@ class References:
                 yield spec.at("aggregate").warning("matches-nothing", message, "Create it, or correct the name.")
         elif isinstance(decoded, HostAggregate):
             yield from self._aggregate(spec, decoded)
-        elif isinstance(decoded, ServerGroup) and self._cluster.nodes:
-            key = decoded.spec.topology_key
-            if all(host.domain(key) is None for host in self._cluster.hosts):
-                near = nearest(key, {label for host in self._cluster.hosts for label in host.labels})
-                fix = f"Write {near}." if near else "Label the nodes, or choose a label that they have."
-                yield spec.at("topologyKey").warning("matches-nothing", f"no node has the label {key}", fix)
 
     def _pod(self, document: Document, pod: Pod) -> Problems:
         root = Field(document.body)
@@ -86,7 +87,7 @@ class References:
         yield from self._defined(annotations.at(keys.AGGREGATE), "HostAggregate")
         zone = annotations.at(keys.AVAILABILITY_ZONE)
         if self._cluster.nodes and zone.text.strip() and zone.text.strip() not in self._zones:
-            near = nearest(zone.text, self._zones, cutoff=0.6)
+            near = self._zones.near(zone.text)
             fix = f"Write {near}." if near else "Give a HostAggregate that availabilityZone."
             yield zone.error("unknown-zone", f"no node or aggregate is in the zone {show(zone.value)}", fix)
         if asked or groups:
@@ -94,31 +95,33 @@ class References:
             yield from self._specs.check_pod(pod, annotations)
             if self._configured:
                 yield from self._filters(source, pod)
-        if document.kind == "Deployment":
-            yield from check_rollout(root.at("spec"), pod, groups, self._cluster)
 
     def _defined(self, reference: Field, kind: str, namespace: str = "") -> Problems:
-        name, names = reference.text.strip(), self._names.get((kind, namespace), set())
+        name, names = reference.text.strip(), self._names.get((kind, namespace), Names())
         if not isinstance(reference.value, str) or name in names or not (name or kind == "ServerGroup"):
             return
         where = f" in namespace {namespace}" if namespace else ""
         message = f"there is no {kind} {show(name)}{where} among these files, and without it the pod stays Pending"
         fix = "Create it, or validate its file alongside."
-        elsewhere = [other for (each, other), held in self._names.items() if each == kind and name in held]
+        elsewhere = self._homes.get((kind, name))
         if elsewhere:
-            fix = f"A pod joins only groups of its own namespace: move the one in {elsewhere[0]}, or add another."
-        elif near := nearest(name, names):
+            fix = f"A pod joins only groups of its own namespace: move the one in {elsewhere}, or add another."
+        elif near := names.near(name):
             fix = f"Write {near}, or create it."
         # Files that hold others of the kind, or the nodes themselves, are taken to tell the whole story.
         certain = bool(names or elsewhere) or self._has_nodes
         yield Problem(reference.path, _CODES[kind], message, fix, "error" if certain else "warning")
 
-    def _scheduler(self, spec: Field, pod: Pod, asked: list[str], groups: list[Group]) -> Problems:
+    def by_stowage(self, pod: Pod) -> bool:
+        """Whether the pod's scheduler asks Stowage."""
         resources = [each.resources for each in pod.spec.containers + pod.spec.init_containers if each.resources]
         opted_in = any(OPT_IN_RESOURCE in {**(each.limits or {}), **(each.requests or {})} for each in resources)
-        scheduler = pod.spec.scheduler_name or "default-scheduler"
-        if scheduler in self._schedulers or pod.spec.node_name or opted_in:
+        return opted_in or (pod.spec.scheduler_name or "default-scheduler") in self._schedulers
+
+    def _scheduler(self, spec: Field, pod: Pod, asked: list[str], groups: list[Group]) -> Problems:
+        if self.by_stowage(pod) or pod.spec.node_name:
             return
+        scheduler = pod.spec.scheduler_name or "default-scheduler"
         what = asked[0] if asked else f"its ServerGroup {groups[0].name}"
         fix = (
             f"Set schedulerName: {next(iter(self._schedulers))} in {format_path(spec.path)}. "
@@ -135,17 +138,19 @@ class References:
         for key, entry in spec.at("metadata").entries():
             if key not in _METADATA_KEYS and (near := nearest(key, _METADATA_KEYS, cutoff=0.93)):
                 yield entry.warning("unknown-key", "Stowage takes this for plain metadata", f"Write {near}.")
-        nodes = self._names.get(("Node", ""), set())
+        nodes = self._names.get(("Node", ""), Names())
         missing = [host for host in spec.at("hosts").each() if nodes and host.text not in nodes]
         if missing:
             others = f", nor are {len(missing) - 1} more" if len(missing) > 1 else ""
-            near = nearest(missing[0].text, nodes - set(aggregate.spec.hosts))
+            near = nodes.near(missing[0].text)
+            near = None if near in aggregate.spec.hosts else near
             fix = f"Write {near}, if that is the one." if near else "Use the node's name as kubectl shows it."
             yield missing[0].warning("unknown-host", f"{show(missing[0].value)} is not among the nodes{others}", fix)
         own = self._cluster.aggregates[aggregate.metadata.name]
-        for other in self._cluster.aggregates.values() if own.zone else ():
-            if other.zone not in ("", own.zone) and other.seniority < own.seniority:
-                hosts, others_hosts = (each.hosts | self._cluster.members(each.name) for each in (own, other))
-                if shared := hosts & others_hosts:
-                    message = f"{min(shared)} is in zone {other.zone} too, by HostAggregate {other.name}"
-                    yield spec.at("availabilityZone").warning("zone-conflict", message, "Keep a host in one zone.")
+        hosts = own.hosts | self._cluster.members(own.name) if own.zone else ()
+        # Each older aggregate that disagrees, with the first host that the two share.
+        shared = {self._first_zones[host].name: host for host in sorted(hosts, reverse=True)}
+        for name, host in sorted(shared.items()):
+            if (zone := self._cluster.aggregates[name].zone) != own.zone:
+                message = f"{host} is in zone {zone} too, by HostAggregate {name}"
+                yield spec.at("availabilityZone").warning("zone-conflict", message, "Keep a host in one zone.")

@@ -13,21 +13,24 @@ from stowage.cluster import Cluster
 from stowage.config import Config
 from stowage.errors import StowageError
 from stowage_cli.inputs.catalog import KINDS, is_known, misnamed, schema_of
-from stowage_cli.inputs.decode import convert
-from stowage_cli.inputs.defaults import registered_node
+from stowage_cli.inputs.decode import convert, decode, is_decoded
+from stowage_cli.inputs.defaults import Admission, registered_node
 from stowage_cli.inputs.document import Document, InputError, Location, dig
 from stowage_cli.inputs.manifest_types import RawNode
-from stowage_cli.inputs.problems import Problem, repeated_keys
+from stowage_cli.inputs.problems import Field, Problem, repeated_keys
 from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_config, read_manifests
 from stowage_cli.inputs.schema import check_schema, without_echoes
 from stowage_cli.inputs.sources import find_sources
-from stowage_cli.validate.configuration import check_configuration
+from stowage_cli.validate.configuration import check_configuration, on_option
 from stowage_cli.validate.findings import Finding, Report
 from stowage_cli.validate.own_keys import check_own_keys
 from stowage_cli.validate.references import References
 from stowage_cli.validate.refusals import check_refusals
+from stowage_cli.validate.rollout import Rollouts
+from stowage_cli.validate.unmeetable import Unmeetable
 
 _RULE_TYPES = {kind.name: kind.type for kind in kinds.OWN}
+_SAME_FAULT = ("unknown-key", "matches-nothing")
 
 
 def validate(
@@ -70,8 +73,12 @@ class Validator:
         self._schedulers = schedulers
         self._defined: dict[tuple[str, str, str], Location | None] = {}
         self._configs: dict[str, Config | None] = {}
+        self._config_texts: dict[str, ConfigText] = {}
         self._chosen_config: str | None = None
         self._cluster_objects: list[Object] = []
+        # What admission consults, such as LimitRanges.
+        self._policies: list[Object] = []
+        self._found: dict[tuple[Location, str], list[Problem]] = {}
         # Each with its typed form, which for a workload is one of its pods.
         self._later: list[tuple[Document, Object]] = []
 
@@ -97,6 +104,7 @@ class Validator:
         if found.text == self._chosen_config:
             return
         self._configs[found.text], findings = check_configuration(found)
+        self._config_texts[found.text] = found
         self._chosen_config = found.text if chosen else self._chosen_config
         self.report.configurations += 1
         self.report.findings += findings
@@ -113,7 +121,31 @@ class Validator:
         for document, decoded in self._later:
             with suppress(StowageError):
                 self._report(document, references.check(document, decoded))
+        self._try_pods(cluster, references, self._config_texts[texts[0]] if config else None)
         return self.report
+
+    def _try_pods(self, cluster: Cluster, references: References, config: ConfigText | None) -> None:
+        """The checks that ask the filters. They leave alone an object with an error, and a field with a finding."""
+        admission = Admission(self._policies)
+        unmeetable, rollouts = Unmeetable(cluster), Rollouts(cluster, admission)
+        if cluster.nodes and config:
+            self.report.findings += (on_option(config, *each) for each in unmeetable.options())
+        for document, decoded in sorted(self._later, key=lambda each: isinstance(each[1], Pod)):
+            root, found = Field(document.body), self._found.get((document.location, document.title), [])
+            problems: list[Problem] = []
+            sound = bool(cluster.nodes) and not any(each.severity == "error" for each in found)
+            with suppress(StowageError):
+                if not isinstance(decoded, Pod):
+                    problems += unmeetable.check(root, decoded) if sound else ()
+                elif not decoded.spec.node_name:
+                    meta, by_stowage = decoded.metadata, references.by_stowage(decoded)
+                    if sound:
+                        pod = Pod(meta, admission.admit(decoded.spec, meta.namespace, meta.labels))
+                        problems += unmeetable.check_pod(root.at(*KINDS[document.kind].pod_path or ()), pod, by_stowage)
+                    if document.kind == "Deployment":
+                        problems += rollouts.check(root.at("spec"), decoded, by_stowage)
+            told = {each.path for each in found if each.severity == "warning" and each.code in _SAME_FAULT}
+            self._report(document, [each for each in problems if each.path not in told])
 
     def _object(self, document: Document) -> None:
         problems = check_schema(document, schema_of(document.kind))
@@ -150,6 +182,11 @@ class Validator:
             owned = document.kind != "Pod" and dig(document.body, "metadata", "ownerReferences")
             if not (document.stored and (pod.spec.node_name or owned)):
                 self._later.append((document, pod))
+        elif sound and is_decoded(document.kind) and (other := decode(document)[0]):
+            other.metadata.namespace = namespace
+            (self._cluster_objects if document.kind in kinds.BY_NAME else self._policies).append(other)
 
     def _report(self, document: Document, problems: Iterable[Problem]) -> None:
-        self.report.findings += (Finding.of(document, problem) for problem in problems)
+        for problem in problems:
+            self.report.findings.append(Finding.of(document, problem))
+            self._found.setdefault((document.location, document.title), []).append(problem)

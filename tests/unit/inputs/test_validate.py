@@ -266,10 +266,22 @@ def test_warnings_fail_only_when_strict_and_no_input_cannot_run(tmp_path: Path) 
     assert stowage("validate", "-f", "-", stdin="").exit_code == 2
 
 
+# What these examples show being refused on every node.
+REFUSED_ON_PURPOSE = {
+    "f3-image-architecture": ["Pod billing"],
+    "f5-cpu-overcommit": ["Flavor c8"],
+    "f7-numa": ["Flavor c6", "Pod one-cell"],
+    "f8-nova-conf": ["ImageProfile legacy", "Pod billing"],
+    "n1-required-label": ["Pod archive"],
+    "r7-dedicated-hosts": ["Pod shop/by-annotation", "Pod shop/by-selector"],
+}
+
+
 @pytest.mark.parametrize("folder", sorted(path.parent.name for path in EXAMPLES.glob("*/1-*.yaml")))
 def test_every_example_is_valid(folder: str) -> None:
-    result = stowage("validate", "--strict", "-f", EXAMPLES / folder)
-    assert result.exit_code == 0, result.stdout
+    found = [each for each in validate([str(EXAMPLES / folder)]).findings if each.severity != "note"]
+    expected = [("warning", "matches-nothing", name) for name in REFUSED_ON_PURPOSE.get(folder, ())]
+    assert [(each.severity, each.code, each.object) for each in found] == expected, found
 
 
 def walk(value: Any) -> Iterator[tuple[Any, Any]]:

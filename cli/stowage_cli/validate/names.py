@@ -1,0 +1,51 @@
+"""Names among which to look for the one that was meant, however many there are."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterable
+from functools import cached_property
+
+from stowage_cli.inputs.problems import nearest
+
+_NEIGHBOURS = 3
+_FEW = 24
+# Labels that kubelets no longer set, and those that replaced them.
+_RENAMED_LABELS = {
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+    "beta.kubernetes.io/instance-type": "node.kubernetes.io/instance-type",
+    "beta.kubernetes.io/arch": "kubernetes.io/arch",
+    "beta.kubernetes.io/os": "kubernetes.io/os",
+    "node-role.kubernetes.io/master": "node-role.kubernetes.io/control-plane",
+}
+
+
+class Names(frozenset[str]):
+    def near(self, written: str) -> str | None:
+        """The name of which this is a misspelling. db-2 is none of db-1, nor zone-c of zone-a."""
+        found = self if len(self) <= _FEW else self._neighbours(written)
+        counters = _counters(written)
+        return nearest(written, sorted(name for name in found if not counters or _counters(name) in ([], counters)))
+
+    def _neighbours(self, written: str) -> Iterable[str]:
+        """A slip leaves the start or the end of a name whole, so the name sorts beside it, forwards or backwards."""
+        for step, names in self._sorted.items():
+            at = bisect(names, (written.casefold()[::step], ""))
+            yield from (name for _, name in names[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS])
+
+    @cached_property
+    def _sorted(self) -> dict[int, list[tuple[str, str]]]:
+        return {step: sorted((name.casefold()[::step], name) for name in self) for step in (1, -1)}
+
+
+def label_fix(key: str, labels: Names) -> str:
+    """What to do about a key that is not among the nodes' `labels`."""
+    if current := _RENAMED_LABELS.get(key):
+        unset = "" if current in labels else ", and label the nodes with it"
+        return f"Write {current}, which has replaced this label{unset}."
+    near = next((old for old, new in _RENAMED_LABELS.items() if new == key and old in labels), None) or labels.near(key)
+    return f"Write {near}." if near else "Label the nodes, or choose a label that they have."
+
+
+def _counters(name: str) -> list[str]:
+    return re.findall(r"[1-9][0-9]*|0(?![0-9])|\b[a-z]\b", name.casefold())
