@@ -10,8 +10,9 @@ from typing import Any, get_args
 from stowage.api import keys
 from stowage.api.resources import Policy
 from stowage_cli.inputs.problems import show
+from stowage_cli.openstack.hosts import HostNames
 from stowage_cli.openstack.names import Original, distinct_names, label_value, object_name
-from stowage_cli.openstack.records import AGGREGATE, FLAVOR, SERVER_GROUP, Record, RecordError
+from stowage_cli.openstack.records import ACCESS, AGGREGATE, FLAVOR, SERVER_GROUP, Record, RecordError
 
 Resource = dict[str, Any]
 Remark = Callable[[str], None]
@@ -25,12 +26,18 @@ _RATIOS = ("cpu_allocation_ratio", "ram_allocation_ratio", "disk_allocation_rati
 class Converter:
     """Sees all the records first, since one's name depends on the others'."""
 
-    def __init__(self, records: Sequence[Record], namespace: str | None, projects: Mapping[str, str]) -> None:
+    def __init__(
+        self, records: Sequence[Record], namespace: str | None, projects: Mapping[str, str], hosts: HostNames
+    ) -> None:
+        self._hosts = hosts
         self._namespace = namespace
         self._projects = projects
+        self._access: dict[str, list[str]] = defaultdict(list)
         scopes: dict[tuple[str, str], list[Original]] = defaultdict(list)
         for record in records:
-            if record.kind:
+            if record.kind == ACCESS:
+                self._access[str(record.fields["flavor_id"])].append(str(record.fields["tenant_id"]))
+            elif record.kind in KINDS:
                 scopes[self._scope(record)].append((record.name, record.id))
         self._names = {
             scope: distinct_names(originals, object_name, _LONGEST_NAMES[scope[0]], scope[0].replace(" ", "-"))
@@ -45,13 +52,13 @@ class Converter:
 
     def convert(self, record: Record, remark: Remark) -> Resource:
         if not record.kind:
-            raise RecordError(
-                "it is no aggregate, flavor or server group. Save those with `openstack ... list --long -f json`"
-            )
+            raise RecordError("it is no aggregate, flavor or server group, and no compute quota or list of traits")
         if not record.name:
             raise RecordError("it has no name")
         name = self._names[self._scope(record)][record.name, record.id]
-        spec = {AGGREGATE: self._aggregate, FLAVOR: _flavor, SERVER_GROUP: self._group}[record.kind](record, remark)
+        spec = {AGGREGATE: self._aggregate, FLAVOR: self._flavor, SERVER_GROUP: self._group}[record.kind](
+            record, remark
+        )
         if name != record.name:
             remark(f"is named {name}")
         annotations = {
@@ -77,10 +84,10 @@ class Converter:
             remark(f"this output lacks its {' and '.join(absent)}. Add that of `openstack aggregate show -f json`")
         hosts: dict[str, None] = {}
         for host in record.names("hosts"):
-            node = object_name(host, 253)
+            node = object_name(mapped := self._hosts.node_of(host), 253)
             if not node:
                 remark(f"the host {show(host)} cannot be a node's name, and is left out")
-            elif node != host:
+            elif node != mapped:
                 remark(f"the host {show(host)} is written {node}, as a node's name has to be")
             hosts[node] = None
         zone = self._zones.get((_zone(record), ""), "")
@@ -134,29 +141,42 @@ class Converter:
             remark(f"its members ({len(members)}) are servers, and are left out. Pods join with the label {label}")
         return spec
 
-
-def _flavor(record: Record, remark: Remark) -> Resource:
-    if "properties" not in record.fields:
-        remark("this output lacks its extra specs. Use `openstack flavor list --all --long -f json`")
-    root, ephemeral, swap = map(record.number, ("disk", "ephemeral", "swap"))
-    disk = (root + ephemeral) * 1024 + swap
-    if ephemeral or swap:
-        remark(f"its root, ephemeral and swap disks are one size, {_size(disk)}, as they are to Nova's scheduler")
-    if record.text("is_public").lower() == "false":
-        remark("it is private, but any namespace can use a Flavor")
-    if record.text("disabled").lower() == "true":
-        remark("it is disabled, but a Flavor can always be used")
-    if record.text("rxtx_factor") not in ("", "1", "1.0"):
-        remark(f"its RXTX factor of {record.text('rxtx_factor')} has no counterpart, and is left out")
-    sizes = {"vcpus": record.number("vcpus"), "ram": _size(record.number("ram"))}
-    return sizes | _given(disk=_size(disk) if disk else "", extraSpecs=record.pairs("properties"))
+    def _flavor(self, record: Record, remark: Remark) -> Resource:
+        wanted = {"properties": "its extra specs", "is_public": "whether it is private"}
+        if absent := [what for key, what in wanted.items() if key not in record.fields]:
+            remark(f"this output lacks {' and '.join(absent)}. Use `openstack flavor list --all --long -f json`")
+        root, ephemeral, swap = map(record.number, ("disk", "ephemeral", "swap"))
+        disk = (root + ephemeral) * 1024 + swap
+        if ephemeral or swap:
+            remark("its root, ephemeral and swap disks are one size, as they are to Nova's scheduler")
+        if record.text("disabled").lower() == "true":
+            remark("it is disabled, but a Flavor can always be used. To close it, set namespaces: []")
+        if record.text("rxtx_factor") not in ("", "1", "1.0"):
+            remark("its RXTX factor has no counterpart, and is left out")
+        spec = {"vcpus": record.number("vcpus"), "ram": size(record.number("ram"))}
+        spec |= _given(disk=size(disk) if disk else "", extraSpecs=record.pairs("properties"))
+        projects, public = (
+            record.names("access_project_ids") + self._access[record.id],
+            record.text("is_public").lower(),
+        )
+        if public == "true" or not (public or projects):
+            return spec
+        if record.fields.get("access_project_ids") is None and not projects:
+            remark(
+                "it is private and this output lacks its projects, so it is closed to every namespace. "
+                "Add that of `openstack flavor show -f json`"
+            )
+        for project in projects:
+            if project not in self._projects:
+                remark(f"it is private, and stays closed to a project unless you give --project {project}=NAMESPACE")
+        return spec | {"namespaces": sorted({self._projects[each] for each in projects if each in self._projects})}
 
 
 def _zone(record: Record) -> str:
     return record.text("availability_zone") or record.pairs("properties").get("availability_zone", "")
 
 
-def _size(mebibytes: int) -> str:
+def size(mebibytes: int) -> str:
     return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes // 1024}Gi"
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from stowage_cli.inputs.document import Document, Location
@@ -16,15 +17,25 @@ from stowage_cli.inputs.problems import show
 from stowage_cli.inputs.scalars import key_text
 
 AGGREGATE, FLAVOR, SERVER_GROUP = "aggregate", "flavor", "server group"
-# As Nova's REST API wraps them.
-_WRAPPERS = {"aggregate", "aggregates", "flavor", "flavors", "server_group", "server_groups"}
+ACCESS, QUOTA, TRAITS, PROVIDER, NODE = "flavor access", "quota", "traits", "resource provider", "node"
+# As the REST APIs wrap them.
+_WRAPPERS = {
+    *("aggregate", "aggregates", "flavor", "flavors", "flavor_access", "server_group", "server_groups"),
+    *("quota_set", "quota_class_set", "resource_providers"),
+}
+_TRAIT = re.compile(r"[A-Z0-9]+(_[A-Z0-9]+)+")
 _SYNONYMS = {
     "metadata": "properties",
     "extra_specs": "properties",
     "member_ids": "members",
     "policies": "policy",
     "is_disabled": "disabled",
+    # `-f shell` writes an extension's prefix with underscores.
+    "os_flavor_access_is_public": "is_public",
+    "os_flv_disabled_disabled": "disabled",
+    "os_flv_ext_data_ephemeral": "ephemeral",
 }
+_SIGNS = {ACCESS: {"flavor_id", "tenant_id"}, QUOTA: {"cores"}, TRAITS: {"traits"}, PROVIDER: {"uuid", "generation"}}
 # Servers, volumes and compute services have a zone too.
 _NOT_IN_AGGREGATES = {"status", "host", "networks", "size", "state"}
 _PAIR = re.compile(r"([^=]+)=(?:'(.*?)')?(?:, (?=[^=',]+=(?:'|, |$))|$)", re.DOTALL)
@@ -86,33 +97,55 @@ def read_records(documents: Iterable[Document]) -> list[Record]:
     """Where `list` and `show` describe one object, the result has the fields of both."""
     records: dict[tuple[str, str, str | int], Record] = {}
     for number, record in enumerate(_records(documents)):
-        identity = (record.kind, record.name, record.id if record.kind else number)
+        identity = (record.kind, record.name, record.id if record.kind in (AGGREGATE, FLAVOR, SERVER_GROUP) else number)
         merged = records.setdefault(identity, record).fields
         merged.update({key: value for key, value in record.fields.items() if value is not None or key not in merged})
     return list(records.values())
 
 
 def _records(documents: Iterable[Document]) -> Iterator[Record]:
+    for (_, shape), group in groupby(documents, lambda each: (each.location.file, _shape(each.body))):
+        if shape == "traits":
+            rows = list(group)
+            yield Record(TRAITS, rows[0].location, {"traits": [row.body["name"] for row in rows]})
+        elif shape:
+            yield from _tables(group, *shape.split())
+        else:
+            yield from (record for document in group for record in _unwrapped(document))
+
+
+def _shape(body: Any) -> str:
+    """Which table the document is one row of, if it is not a whole object."""
+    if not isinstance(body, dict):
+        return ""
+    if body.keys() == {"name"} and _TRAIT.fullmatch(str(body["name"])):
+        return "traits"
+    # The oldest clients print every `show` as rows, and the newest `quota show`.
+    return next((pair for pair in ("Field Value", "Resource Limit") if body.keys() >= set(pair.split())), "")
+
+
+def _tables(documents: Iterable[Document], key: str, value: str) -> Iterator[Record]:
     rows: dict[str, Any] = {}
     start = Location("")
     for document in documents:
-        body = document.body
-        is_row = isinstance(body, dict) and body.keys() == {"Field", "Value"}
-        if rows and (not is_row or str(body["Field"]) in rows or document.location.file != start.file):
+        if (name := str(document.body[key])) in rows:
             yield _record(rows, start)
             rows = {}
-        if is_row:
-            # The oldest clients print `show` as the rows of its table.
-            start = start if rows else document.location
-            rows[str(body["Field"])] = body["Value"]
-        elif isinstance(body, dict) and (wrapper := next(iter(_WRAPPERS & body.keys()), None)) and "id" not in body:
-            inner = body[wrapper]
-            for index, each in enumerate(inner if isinstance(inner, list) else [inner]):
-                yield _record(each, document.locate((wrapper, index)))
-        else:
-            yield _record(body, document.location)
-    if rows:
-        yield _record(rows, start)
+        start = start if rows else document.location
+        rows[name] = document.body[value]
+    yield _record(rows, start)
+
+
+def _unwrapped(document: Document) -> Iterator[Record]:
+    body = document.body
+    if document.kind == "Node":
+        yield Record(NODE, document.location, {"name": document.name})
+    elif isinstance(body, dict) and (wrapper := next(iter(_WRAPPERS & body.keys()), None)) and "id" not in body:
+        inner = body[wrapper]
+        for index, each in enumerate(inner if isinstance(inner, list) else [inner]):
+            yield _record(each, document.locate((wrapper, index)))
+    else:
+        yield _record(body, document.location)
 
 
 def _record(body: Any, location: Location) -> Record:
@@ -123,6 +156,9 @@ def _record(body: Any, location: Location) -> Record:
         key = column.rpartition(":")[2].strip().lower().replace(" ", "_")
         key = _SYNONYMS.get(key, key)
         fields[key] = fields.get(key) or value
+    for kind, signs in _SIGNS.items():
+        if fields.keys() >= signs and fields.keys().isdisjoint(("vcpus", "hosts", "policy")):
+            return Record(kind, location, fields)
     if "policy" in fields:
         kind = SERVER_GROUP
     elif "vcpus" in fields and "ram" in fields:

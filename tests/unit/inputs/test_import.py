@@ -14,7 +14,8 @@ from stowage_cli.openstack.importer import Imported, import_openstack
 from stowage_cli.openstack.names import distinct_names, object_name
 from tests.unit.inputs.support import OPENSTACK, save, stowage
 
-FLAVOR = {"ID": "1", "Name": "small", "RAM": 2048, "Disk": 20, "VCPUs": 2, "Properties": {}}
+FLAVOR = {"ID": "1", "Name": "small", "RAM": 2048, "Disk": 20, "VCPUs": 2, "Is Public": True, "Properties": {}}
+PUBLIC = {"os-flavor-access:is_public": True}
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,7 @@ def test_a_flavors_sizes_get_their_units_and_its_disks_add_up(cloud: Imported) -
     ],
 )
 def test_what_does_not_carry_over_is_reported(cloud: Imported, words: str) -> None:
-    assert any(words in warning for warning in cloud.warnings)
+    assert any(words in warning for warning in cloud.warnings + cloud.notes)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,12 @@ def test_properties_are_read_in_each_form(imported, properties: Any) -> None:
     "output",
     [
         [{"Field": key.lower(), "Value": value} for key, value in FLAVOR.items()],
-        {"flavors": [{"id": "1", "name": "small", "ram": 2048, "disk": 20, "vcpus": 2, "swap": "", "extra_specs": {}}]},
+        {
+            "flavors": [
+                {"id": "1", "name": "small", "ram": 2048, "disk": 20, "vcpus": 2, "swap": "", "extra_specs": {}}
+                | PUBLIC
+            ]
+        },
     ],
     ids=["rows of a table", "REST API"],
 )
