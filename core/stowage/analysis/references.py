@@ -1,4 +1,4 @@
-"""Corrections to the name of a Flavor, aggregate or group, without which no node can be tried."""
+"""Remedies for a pod that names a Flavor, aggregate or group that is missing or closed, so that no node is tried."""
 
 from collections.abc import Iterator
 
@@ -22,3 +22,8 @@ def corrected_names(cluster: Cluster, pod: Pod) -> Iterator[Change]:
         if (written := given.get(key, "").strip()) not in known and (name := respelled(written, known)):
             changed = replace(pod, metadata=replace(meta, **{part: {**given, key: name}}))
             yield correction(f"write {key}={name} in the pod's {part}", changed)
+    flavor = cluster.flavors.get(meta.annotations.get(keys.FLAVOR, "").strip())
+    if flavor and not flavor.spec.is_open_to(meta.namespace):
+        spec = replace(flavor.spec, namespaces=(*(flavor.spec.namespaces or ()), meta.namespace))
+        text = f"add {meta.namespace} to the namespaces of Flavor {flavor.metadata.name}"
+        yield correction(text, objects=(replace(flavor, spec=spec),))

@@ -16,7 +16,8 @@ def removal(engine: Engine, request: Request, host: Host, original: Request) -> 
     pods = find_victims(engine, request, host, lambda pod: is_expendable(engine, original, pod))
     if not pods or len(pods) > _MOST_REMOVED:
         return None
-    text, cost = f"remove {', '.join(f'{pod} from {pod.node}' for pod in pods)}", EVICT
+    text = f"remove {', '.join(f'{pod} from {pod.node}' for pod in pods)}"
+    cost: float = EVICT
     if all(pod.terminating for pod in pods):
         text, cost = f"wait for {few(pods)} to finish terminating", REPAIR
     elif len({pod.node for pod in pods}) == 1:

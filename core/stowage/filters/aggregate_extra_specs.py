@@ -36,7 +36,7 @@ class AggregateInstanceExtraSpecsFilter(Filter, position=190):
 
 def _check(cluster: Cluster, key: str, requirement: Requirement, text: str) -> Check:
     def detail(host: Host) -> Detail:
-        fix = f"put {host.name} in an aggregate whose metadata has {shown(key)} matching {shown(text)}"
+        fix = f"make room on a host in an aggregate whose metadata has {shown(key)} matching {shown(text)}"
         if values := pooled(host, key):
             return Detail(f"its {shown(key)} is {listed(values)}, not {shown(text)}", fix, having(host, key), 0.5)
         return Detail(f"none of its aggregates has metadata {shown(key)}", fix)

@@ -1,13 +1,13 @@
-"""Corrections to a required pod affinity that nothing meets."""
+"""The remedies for a required pod affinity that nothing meets."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from stowage.api.affinity import PodTerm
-from stowage.api.objects import PodAffinityTerm
-from stowage.cluster import PodQuery
-from stowage.filters.remedy import Change, FailedCheck, correction
+from stowage.api.objects import ObjectMeta, Pod, PodAffinityTerm
+from stowage.cluster import PodInfo, PodQuery
+from stowage.filters.remedy import ADJUST, Change, FailedCheck, correction
 from stowage.filters.slips import KnownLabels
 
 
@@ -20,6 +20,21 @@ def corrections(failed: FailedCheck) -> Iterator[Change]:
             required = tuple(new if each is written else each for each in side.required)
             pod = failed.pod_with(affinity=replace(affinity, pod_affinity=replace(side, required=required)))
             yield correction(text, pod)
+        yield from failed.label_domains(term.topology_key)
+    yield from _arrival(failed)
+
+
+def _arrival(failed: FailedCheck) -> Iterator[Change]:
+    """Starting the pod that it waits for, which is taken to be of no size."""
+    cluster, terms = failed.cluster, failed.request.info.rules.affinity
+    query = PodQuery.matching_all(terms)
+    if cluster.pods.counts(query).any():
+        return
+    rules = [rule for term in terms for rule in term.selector.requirements if rule.operator in ("In", "Exists")]
+    labels = {rule.key: min(rule.values, default="") for rule in rules}
+    meta = ObjectMeta(name="awaited", namespace=failed.request.info.namespace, uid="awaited", labels=labels)
+    text = f"start a pod that matches {' and '.join(dict.fromkeys(map(str, query.selectors)))}"
+    yield Change(text, ADJUST, "start", adding=(PodInfo.of(Pod(meta), {}).on(failed.host.name),))
 
 
 def _meant(failed: FailedCheck, written: PodAffinityTerm, term: PodTerm) -> Iterator[tuple[str, PodAffinityTerm]]:

@@ -79,6 +79,13 @@ class FailedCheck:
         """The node label that was meant by one that no node has."""
         return KnownLabels(host.labels for host in self.cluster.hosts).meant_key(key)
 
+    def label_domains(self, key: str) -> Iterator[Change]:
+        """Giving the host a topology label that no node has yet. Any value would do, as it is the first."""
+        if not self.cluster.group_domains(key).any() and not keys.is_operator_label(key):
+            meta = replace(self.node.metadata, labels={**self.node.metadata.labels, key: "first"})
+            text = f"label each node with its {key}"
+            yield Change(text, ADJUST, "label domains", objects=(replace(self.node, metadata=meta),))
+
     def drop_annotation(self, key: str) -> Iterator[Change]:
         if key in self.pod.metadata.annotations:
             rest = {other: value for other, value in self.pod.metadata.annotations.items() if other != key}

@@ -67,6 +67,8 @@ def test_every_remedy_admits_the_pod_and_does_no_harm():
             gone = {uid for change in remedy.changes for uid in change.without}
             applied = [*objects, *(obj for change in remedy.changes for obj in change.objects)]
             after = running(each for each in applied if each.metadata.uid not in gone)
+            for other in (each for change in remedy.changes for each in change.adding):
+                after.cluster.apply(pod(other.name, on=other.node, labels=other.labels))
 
             assert (remedy.node or "(twin)") in " ".join(after.decide(changed).feasible_names()), case
             for victim in (each for each in objects if isinstance(each, Pod) and each.metadata.uid in gone):

@@ -11,6 +11,7 @@ HOSTNAME, ZONE = keys.HOSTNAME, keys.ZONE
 BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
 TAINT = {"key": "pool", "value": "gpu", "effect": "NoSchedule"}
 WEB = {"app": "web"}
+GOLD = flavor("gold", 1, "1Gi") | {"spec": {"vcpus": 1, "ram": "1Gi", "namespaces": ["bank"]}}
 WORKERS = [node(f"w{n}.corp.example", cpu=4, labels={HOSTNAME: f"w{n}"}) for n in (1, 2)]
 
 
@@ -196,3 +197,16 @@ def test_the_least_important_pods_are_the_ones_to_remove():
 )
 def test_some_pods_are_never_to_be_removed(old, web):
     assert not any("remove default/cache" in each for each in advice(node("a", cpu=4), old, web))
+
+
+@pytest.mark.parametrize(
+    ("given", "first"),
+    [
+        ([A, spreading("rack")], "label each node with its rack"),
+        ([A, pod("web", affinity=required("podAffinity", {"app": "cache"}))], "start a pod that matches app=cache"),
+        ([A, GOLD, pod("web", annotations={keys.FLAVOR: "gold"})], "add default to the namespaces of Flavor gold"),
+    ],
+    ids=["spread", "affinity", "private Flavor"],
+)
+def test_giving_the_pod_what_it_asks_for_comes_before_giving_up(given, first):
+    assert advice(*given)[0] == first

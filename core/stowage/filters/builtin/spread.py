@@ -30,20 +30,20 @@ class PodTopologySpread(Filter):
                 yield Check(each.passes, f"topology spread over {each.key} does not allow it", each.detail)
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
-        given = failed.pod.spec.topology_spread_constraints
+        def changed(spread: _Spread, **fields: object) -> Pod:
+            old, given = spread.constraint, failed.pod.spec.topology_spread_constraints
+            new = tuple(replace(old, **fields) if other is old else other for other in given)
+            return failed.pod_with(topology_spread_constraints=new)
+
         for each in _spreads(failed.request, failed.cluster):
             if each.passes[failed.host.row]:
                 continue
-
-            def changed(old: SpreadConstraint = each.constraint, **fields: object) -> Pod:
-                new = tuple(replace(old, **fields) if other is old else other for other in given)
-                return failed.pod_with(topology_spread_constraints=new)
-
             if key := failed.meant_key(each.key):
                 text = f"write topologyKey: {key} in the pod's spread: no node has {each.key}"
-                yield correction(text, changed(topology_key=key))
+                yield correction(text, changed(each, topology_key=key))
+            yield from failed.label_domains(each.key)
             for text, cost, kind, fields in each.ways_out(failed.host):
-                yield Change(f"{text} in the pod's spread over {each.key}", cost, kind, changed(**fields))
+                yield Change(f"{text} in the pod's spread over {each.key}", cost, kind, changed(each, **fields))
 
 
 def soft_constraints(pod: Pod) -> list[SpreadConstraint]:
@@ -125,7 +125,8 @@ class _Spread:
         cluster, request = self._cluster, self._request
         usable = admitted(cluster, request.node_rules) & tolerated(cluster, request.pod.spec.tolerations)
         usable &= cluster.column("in service", lambda host: host.ready and not host.cordoned, np.bool_)
-        return self._emptiest & self._enough & (domain_totals(usable, cluster.label_domains(self.key)) == 0)
+        closed: Mask = domain_totals(usable, cluster.label_domains(self.key)) == 0
+        return self._emptiest & self._enough & closed
 
     @cached_property
     def _unselected(self) -> Mask:
