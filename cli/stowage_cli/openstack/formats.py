@@ -108,6 +108,9 @@ def _variables(text: str, file: str) -> Iterator[Document]:
             raise InputError(Location(file, line), 'expected name="value"', _USE_JSON)
         line += text.count("\n", position, match.start(1))
         if match[1] in fields:
+            if match[1] != next(iter(fields)):
+                cause = "objects of several kinds are joined, and nothing shows where one ends"
+                raise InputError(Location(file, line), cause, "Save each kind in a file of its own, or use `-f json`.")
             yield Document(fields, Location(file, start))
             fields, start = {}, line
         fields[match[1]] = None if match[2] == "None" else match[2].replace('\\"', '"')

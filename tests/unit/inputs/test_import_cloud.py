@@ -69,8 +69,9 @@ def test_each_format_gives_the_same_private_flavor(run, name, text):
         yaml.safe_dump(SHOWN) * 2,
         as_csv(LISTED) + '"2","short"\n',
         as_shell(SHOWN)[:-3],
+        as_shell({"hosts": [], "id": 1, "name": "rack"}) + as_shell(SHOWN),
     ],
-    ids=["value list", "value show", "yaml joined", "csv cut", "shell cut"],
+    ids=["value list", "value show", "yaml joined", "csv cut", "shell cut", "shell mixed"],
 )
 def test_output_that_cannot_be_read_whole_says_which_format_to_use(text):
     result = stowage("import", "openstack", "-", stdin=text)
