@@ -15,6 +15,7 @@ import click
 from tests.conformance import stowage_side
 from tests.conformance.cases import HOSTS_PER_CASE, generate
 from tests.conformance.differences import AFRESH, expected_verdict
+from tests.conformance.traits import compare_traits
 
 LEAST_PAIRS = 10_000
 # Each filter must pass, and refuse, at least this share of the pairs. Otherwise agreement would prove little.
@@ -119,6 +120,9 @@ def main(nova_python: str, seed: int, count: int, show: int | None) -> None:
     for number, (case, nova) in enumerate(zip(cases, ask_nova(nova_python, cases), strict=True)):
         comparison.add(number, case, nova)
     comparison.check_coverage(count)
+    flags, problems = compare_traits(nova_python)
+    comparison.problems += problems
+    click.echo(f"{flags} CPU flags compared with Nova's table of traits\n")
     click.echo("\n".join(comparison.report(count)))
     sys.exit(bool(comparison.problems))
 

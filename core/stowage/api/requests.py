@@ -66,20 +66,26 @@ def effective_limits(pod: Pod) -> Amounts:
     spec, status = pod.spec, pod.status
     infeasible = _is_infeasible(pod)
     wanted = [None if infeasible or not each.resources else each.resources.limits for each in _containers(spec)]
-    actuated = (each.resources.limits if each.resources else None for each in _statuses(pod))
-    total = _largest_total(spec, wanted, _overlaid(wanted, actuated))
+    if statuses := _statuses(pod):
+        actuated = _overlaid(wanted, (each.resources.limits if each.resources else None for each in statuses))
+        total = _largest_total(spec, wanted, actuated)
+    else:
+        total = _largest_total(spec, wanted)
     if spec.resources:
         views = [spec.resources.limits]
         if status.resources:
             views = [*([] if infeasible else views), status.resources.limits]
         total |= _largest(map(_pod_level, views))
     # Overhead does not turn "unlimited" into a limit.
-    _add(total, {name: amount for name, amount in _millis(spec.overhead).items() if total.get(name)})
+    if spec.overhead:
+        _add(total, {name: amount for name, amount in _millis(spec.overhead).items() if total.get(name)})
     return _rounded(total)
 
 
 def pod_total(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
     """The most that the pod holds at once, given what each container holds, init containers first."""
+    if len(each) == 1:
+        return dict(each[0])
     total: Amounts = {}
     init_peak: Amounts = {}
     for container, held in zip(spec.init_containers, each, strict=False):
@@ -100,9 +106,24 @@ def _containers(spec: PodSpec) -> tuple[Container, ...]:
 
 
 def _statuses(pod: Pod) -> list[ContainerStatus]:
-    """One for each container, or none if the kubelet has reported none."""
-    named = {each.name: each for each in pod.status.init_container_statuses + pod.status.container_statuses}
-    return [named.get(each.name) or ContainerStatus() for each in _containers(pod.spec)] if named else []
+    """One for each container, or none in the usual case that they only repeat the spec."""
+    reported = pod.status.init_container_statuses + pod.status.container_statuses
+    if not reported:
+        return []
+    containers = _containers(pod.spec)
+    if len(reported) == len(containers) and all(map(_repeats, reported, containers)) and not _is_infeasible(pod):
+        return []
+    named = {each.name: each for each in reported}
+    return [named.get(each.name) or ContainerStatus() for each in containers]
+
+
+def _repeats(status: ContainerStatus, container: Container) -> bool:
+    given = container.resources
+    return (
+        status.name == container.name
+        and status.resources in (None, given)
+        and status.allocated_resources in (None, given and given.requests)
+    )
 
 
 def _is_infeasible(pod: Pod) -> bool:
@@ -113,14 +134,14 @@ def _is_infeasible(pod: Pod) -> bool:
 
 
 def _overlaid(base: _View, over: Iterable[ResourceList | None]) -> _View:
-    return [below if above is None else above for below, above in zip(base, over, strict=False)] or base
+    return [below if above is None else above for below, above in zip(base, over, strict=True)]
 
 
 def _largest_total(spec: PodSpec, first: _View, *others: _View) -> Amounts:
-    total = pod_total(spec, [_millis(each) for each in first])
+    total = pod_total(spec, list(map(_millis, first)))
     for view in others:
         if view != first:
-            _raise_to(total, pod_total(spec, [_millis(each) for each in view]))
+            _raise_to(total, pod_total(spec, list(map(_millis, view))))
     return total
 
 
