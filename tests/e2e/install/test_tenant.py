@@ -78,6 +78,17 @@ def test_an_editor_cannot_touch_the_cluster_wide_resources(cluster: Cluster, ten
     assert refusal(lambda: tenant.delete(obj["kind"], "gold")).startswith("403")
 
 
+def test_an_editor_reads_a_quota_and_cannot_change_it(cluster: Cluster, tenant: Client):
+    meta = {"name": "q", "namespace": TENANT}
+    quota = {"apiVersion": "stowage.dev/v1alpha1", "kind": "PlacementQuota", "metadata": meta, "spec": {}}
+    assert refusal(lambda: tenant.create(quota)).startswith("403")
+    cluster.create(quota)
+
+    assert len(tenant.items("PlacementQuota", TENANT)) == 1
+    assert refusal(lambda: tenant.patch("PlacementQuota", "q", {"spec": {"aggregate": "a"}}, TENANT)).startswith("403")
+    assert refusal(lambda: tenant.delete("PlacementQuota", "q", TENANT)).startswith("403")
+
+
 @pytest.mark.parametrize("kind", SHAPES)
 def test_a_tenant_cannot_create_a_claim_or_a_decision(tenant: Client, kind: str):
     for key in WRITTEN:
