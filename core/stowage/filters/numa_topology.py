@@ -122,6 +122,13 @@ def _detail(numa: NumaRequest, cluster: Cluster, host: Host) -> Detail:
     guest = numa.on(host, cluster.config, count)
     if len(guest.cells) > count:
         return Detail(f"needs {len(guest.cells)} NUMA cells, and it has {count}", f"lower hw:numa_nodes to {count}")
+    if guest.cpu_policy != "shared" and all(cell.dedicated_cpus == 0 for cell in topology.cells):
+        fix = (
+            "set dedicatedCpus in its inventory"
+            if host.inventory.numa
+            else "set its kubelet's cpuManagerPolicy: static"
+        )
+        return Detail("none of its cells can dedicate CPUs", fix)
 
     def lacks(wanted: GuestCell) -> list[str]:
         found = (shortfall(guest, wanted, topology, cell) for cell in topology.cells)

@@ -129,5 +129,5 @@ def test_restricted_needs_a_set_of_cells_that_is_narrowest_for_every_resource():
 def test_without_the_cpu_manager_a_cells_cpus_are_all_shared(zone):
     scheduler = engine(node("a", cpu="15500m"), report(zone, zone), flavor("f", 5))
     assert feasible(scheduler, guaranteed(12)) == {"a"}
-    assert not feasible(scheduler, asking({"hw:cpu_policy": "dedicated"}, flavor="f"))
+    assert "cpuManagerPolicy" in refusal(scheduler, asking({"hw:cpu_policy": "dedicated"}, flavor="f"), "a")[1].fix
     assert place(scheduler, *(asking(flavor="f") for _ in range(3))) == ["a", "a", None]
