@@ -128,6 +128,22 @@ rules:
   - ''
   resources:
   - pods
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - stowage.dev
+  resources:
+  - flavors
+  - imageprofiles
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - topology.node.k8s.io
+  resources:
+  - noderesourcetopologies
   verbs:
   - list
   - watch

@@ -80,6 +80,9 @@ class Operator:
                     self._nodes.assess(view.dirty_nodes.pop())
             while view.dirty_resources:
                 self._reporter.queue.add(view.dirty_resources.pop())
+            if view.dirty_hosts:
+                view.dirty_hosts = False
+                self._reporter.review_soft_groups()
             view.changed.clear()
             view.assessed.set()
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from stowage.analysis.compliance import HostViolation
 from stowage.api import keys
 from stowage.api.ownership import ObservedNode
-from stowage.cluster import Host
+from stowage.cluster import Aggregate, Host
+from stowage.filters.violation import Violation
 from stowage.inventory.node_labels import Conflict, Desired, is_group_label
 
 
@@ -14,7 +14,7 @@ class Findings:
     """One aggregate's conflicts, violations and unwritten nodes, by node."""
 
     conflicts: dict[str, list[Conflict]] = field(default_factory=dict)
-    violations: dict[str, list[HostViolation]] = field(default_factory=dict)
+    violations: dict[str, list[Violation]] = field(default_factory=dict)
     # Nodes that are still to be written, with the API server's reason if it refused.
     unwritten: dict[str, str] = field(default_factory=dict)
 
@@ -33,7 +33,7 @@ class FindingsIndex:
         return self._by_aggregate.get(aggregate) or Findings()
 
     def record(
-        self, node: str, conflicts: tuple[Conflict, ...], violations: list[HostViolation], unwritten: dict[str, str]
+        self, node: str, conflicts: tuple[Conflict, ...], violations: list[Violation], unwritten: dict[str, str]
     ) -> set[str]:
         """Replace all that is known of the node. Returns the aggregates that it did or does concern."""
         before = self._by_node.pop(node, set())
@@ -47,7 +47,8 @@ class FindingsIndex:
         for conflict in conflicts:
             self._file(node, conflict.aggregate).conflicts.setdefault(node, []).append(conflict)
         for violation in violations:
-            self._file(node, violation.aggregate).violations.setdefault(node, []).append(violation)
+            if isinstance(violation.source, Aggregate):
+                self._file(node, violation.source.name).violations.setdefault(node, []).append(violation)
         for name, refusal in unwritten.items():
             self._file(node, name).unwritten[node] = refusal
         return before.union(self._by_node.get(node, ()))

@@ -1,11 +1,13 @@
 """Writes the status of groups and aggregates, and the Events that go with it."""
 
+import asyncio
 import logging
 import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from stowage.analysis.compliance import group_report
+from stowage.analysis.drift import Drift
 from stowage.api import keys
 from stowage.api.objects import JSON
 from stowage.api.ownership import FIELD_MANAGER
@@ -13,6 +15,7 @@ from stowage.cluster.events import AggregateChanged, Event, GroupChanged
 from stowage.kube import KubeClient, KubeError
 from stowage.kube.client import MERGE_PATCH
 from stowage_operator import status
+from stowage_operator.drift import DriftSearch
 from stowage_operator.findings import FindingsIndex
 from stowage_operator.gate import WriteGate
 from stowage_operator.view import Key, View, kind_of
@@ -25,6 +28,8 @@ _WORKERS = 4
 _PAUSE_SECONDS = 0.5
 # An aggregate whose nodes are written within this time goes straight to Ready.
 _PATIENCE_SECONDS = 5.0
+# Nodes change in bursts, and each change concerns every soft group.
+_SETTLE_SECONDS = 3.0
 _MAX_EVENT_MESSAGE = 1024
 
 
@@ -48,6 +53,8 @@ class StatusReporter:
         self._findings_index = findings_index
         self._observed: dict[str, ObservedResource] = {}
         self._progressing_since: dict[Key, float] = {}
+        self._drift = DriftSearch(view, self.queue.add_after)
+        self._review: asyncio.TimerHandle | None = None
         view.listeners.append(self._on_change)
 
     def observe(self, key: Key, observed: ObservedResource) -> None:
@@ -57,12 +64,21 @@ class StatusReporter:
     def forget(self, uid: str) -> None:
         self._observed.pop(uid, None)
 
+    def review_soft_groups(self) -> None:
+        if self._review is None:
+            self._review = asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._queue_soft_groups)
+
+    def _queue_soft_groups(self) -> None:
+        self._review = None
+        self._view.mark_dirty(resources=[key for key, group in self._view.groups.items() if not group.hard])
+
     def _on_change(self, event: Event) -> None:
         # kopf does not report what was deleted while its watch was down.
         if isinstance(event, GroupChanged | AggregateChanged) and event.old and not event.new:
             self.forget(event.old.uid)
 
     async def _reconcile(self, key: Key) -> None:
+        drift = await self._drift.of(key)
         while not key[0] and self._view.dirty_nodes:
             await self._view.assessed.wait()
         if key not in self._view.versions:
@@ -75,14 +91,14 @@ class StatusReporter:
         # The two watches are at different points, and the one behind will queue the key again.
         if observed is None or observed.generation != generation:
             return
-        wanted = self._status(key, observed)
+        wanted = self._status(key, observed, drift)
         if not self._is_early(key, wanted) and wanted != observed.status and self._gate.is_open:
             await self._write(key, observed, wanted)
 
-    def _status(self, key: Key, observed: ObservedResource) -> JSON:
+    def _status(self, key: Key, observed: ObservedResource, drift: list[Drift]) -> JSON:
         view, context = self._view, (observed.generation, observed.status, datetime.now(UTC))
         if key[0]:
-            wanted = status.group_status(group_report(view, view.groups[key], view.waiting), *context)
+            wanted = status.group_status(group_report(view, view.groups[key], view.waiting), *context, drift)
         else:
             findings = self._findings_index.of(key[1])
             wanted = status.aggregate_status(view.aggregates[key[1]], view.members(key[1]), findings, *context)

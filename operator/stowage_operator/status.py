@@ -1,13 +1,15 @@
 """The status that a resource should have, and the Events that a change of status deserves. All pure."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from stowage.analysis.compliance import GroupReport, GroupViolation, HostViolation
+from stowage.analysis.compliance import GroupReport
+from stowage.analysis.drift import Drift
 from stowage.api.objects import JSON
 from stowage.cluster import Aggregate
+from stowage.filters.violation import Violation
 from stowage.inventory.node_labels import Conflict
 from stowage.text import few
 from stowage_operator.findings import Findings
@@ -37,7 +39,9 @@ class Event(NamedTuple):
     message: str
 
 
-def group_status(report: GroupReport, generation: int, current: JSON, now: datetime) -> JSON:
+def group_status(
+    report: GroupReport, generation: int, current: JSON, now: datetime, drift: Sequence[Drift] = ()
+) -> JSON:
     group = report.group
     if group.error:
         outcome = _Condition(False, "InvalidSelector", group.error)
@@ -57,10 +61,15 @@ def group_status(report: GroupReport, generation: int, current: JSON, now: datet
     }
     if report.violations:
         status["violations"] = [_group_violation(each) for each in report.violations[:MAX_VIOLATIONS]]
+    if drift and not group.hard:
+        status["drift"] = [
+            {"reason": each.reason, "message": each.message, "pod": each.pod.name, "node": each.target.name}
+            for each in drift[:MAX_VIOLATIONS]
+        ]
     return status
 
 
-def _group_violation(violation: GroupViolation) -> JSON:
+def _group_violation(violation: Violation) -> JSON:
     pods = [pod.name for pod in violation.pods[:MAX_PODS]]
     entry: JSON = {"reason": violation.reason, "message": violation.message, "pods": pods}
     return entry if violation.domain is None else entry | {"domain": violation.domain}
@@ -85,7 +94,7 @@ def aggregate_status(
     }
     if violations:
         status["violations"] = [
-            {"reason": each.reason, "message": each.message, "pod": str(each.pod), "node": each.pod.node}
+            {"reason": each.reason, "message": each.message, "pod": str(each.pods[0]), "node": each.pods[0].node}
             for each in violations[:MAX_VIOLATIONS]
         ]
     return status
@@ -118,7 +127,7 @@ def _conflicted(findings: Findings) -> _Condition:
     return _Condition(False, ordered[0].reason, "; ".join(parts) + _and_more(len(ordered) - len(parts), "conflict"))
 
 
-def _violated(first: GroupViolation | HostViolation, count: int) -> _Condition:
+def _violated(first: Violation, count: int) -> _Condition:
     return _Condition(False, first.reason, first.message + _and_more(count - 1, "violation"))
 
 

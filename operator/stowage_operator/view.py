@@ -2,18 +2,30 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 
-from stowage.analysis.compliance import Tenancy, WaitingPods
+from stowage.analysis.compliance import WaitingPods
 from stowage.api import kinds, ownership
 from stowage.api.kinds import Kind
-from stowage.api.objects import Object, ObjectMeta
+from stowage.api.objects import Object, ObjectMeta, Pod
 from stowage.api.ownership import ObservedNode
 from stowage.api.resources import HostAggregate, ServerGroup
 from stowage.cluster import Cluster, Host, PodInfo, events
 from stowage.config import Config
+from stowage.filters.intruders import Tenancy
 from stowage.inventory.tenancy import tenants
+from stowage_operator.templates import PodTemplates
 
-KINDS: tuple[Kind[Object], ...] = (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE, ownership.NODE, kinds.POD)
+# Only drift needs these, so the operator works without them. Volumes would cost too much memory.
+FOR_DRIFT = tuple(replace(kind, optional=True) for kind in (kinds.FLAVOR, kinds.IMAGE_PROFILE, kinds.NAMESPACE))
+KINDS: tuple[Kind[Object], ...] = (
+    kinds.SERVER_GROUP,
+    kinds.HOST_AGGREGATE,
+    *FOR_DRIFT,
+    kinds.TOPOLOGY,
+    ownership.NODE,
+    kinds.POD,
+)
 
 # A ServerGroup's namespace and name, or "" and a HostAggregate's name.
 Key = tuple[str, str]
@@ -32,9 +44,12 @@ class View(Cluster):
         # The uid and generation of each group and aggregate.
         self.versions: dict[Key, tuple[str, int]] = {}
         self.waiting = WaitingPods()
+        self.templates = PodTemplates(self)
         self.tenancy = Tenancy(self)
         self.dirty_nodes: set[str] = set()
         self.dirty_resources: set[Key] = set()
+        # Set when a host has changed in a way that may give any soft group a better place, or take one away.
+        self.dirty_hosts = False
         self.changed = asyncio.Event()
         # Set while no node is dirty, which is when the findings on an aggregate are complete.
         self.assessed = asyncio.Event()
@@ -48,7 +63,9 @@ class View(Cluster):
             self.mark_dirty(nodes=[meta.name])
             return
         super().apply(obj)
-        if isinstance(obj, ServerGroup | HostAggregate):
+        if isinstance(obj, Pod):
+            self.templates.put(obj)
+        elif isinstance(obj, ServerGroup | HostAggregate):
             key, version = (meta.namespace, meta.name), (meta.uid, meta.generation)
             if self.versions.get(key) != version:
                 self.versions[key] = version
@@ -59,6 +76,8 @@ class View(Cluster):
             kind = kinds.NODE
             self.observed_nodes.pop(metadata.name, None)
             self.mark_dirty(nodes=[metadata.name])
+        elif kind is kinds.POD:
+            self.templates.remove(metadata.uid)
         elif kind in kinds.RULES:
             self.versions.pop((metadata.namespace, metadata.name), None)
             self.mark_dirty(resources=[(metadata.namespace, metadata.name)])
@@ -105,6 +124,9 @@ class View(Cluster):
                 self.mark_dirty([pod.node], groups)
 
     def _host_changed(self, old: Host | None, new: Host | None) -> None:
+        if not (old and new) or replace(old, labels=new.labels) != new:
+            self.dirty_hosts = True
+            self.changed.set()
         if old and new and (old.foreign_labels, old.aggregates) == (new.foreign_labels, new.aggregates):
             return
         for host in filter(None, (old, new)):

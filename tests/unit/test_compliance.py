@@ -3,8 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stowage.analysis.compliance import Tenancy, group_reports
+from stowage.analysis.compliance import group_reports
 from stowage.api import keys
+from stowage.filters.intruders import Tenancy
 from tests.builders import aggregate, engine, feasible, group, node, pod
 
 RACKS = [node("a1", labels={"rack": "a"}), node("a2", labels={"rack": "a"}), node("b1", labels={"rack": "b"})]
@@ -91,8 +92,9 @@ def test_the_first_placement_that_the_engine_would_refuse_is_the_first_violation
 
 
 def trespassers(*objects):
-    found = Tenancy(engine(*RACKS, *objects).cluster).everywhere()
-    return [(each.aggregate, each.reason, each.pod.name) for each in found]
+    cluster = engine(*RACKS, *objects).cluster
+    found = [each for host in cluster.hosts for each in Tenancy(cluster).on(host)]
+    return [(each.source.name, each.reason, each.pods[0].name) for each in found]
 
 
 def test_on_dedicated_hosts_only_tenants_and_the_systems_node_agents_belong():

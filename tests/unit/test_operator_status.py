@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 
-from stowage.analysis.compliance import Tenancy, group_reports
+from stowage.analysis.compliance import group_reports
 from stowage.api.crds import crd_documents
 from stowage.cluster import Aggregate
+from stowage.filters.intruders import Tenancy
 from stowage.inventory.node_labels import Conflict
 from stowage_operator.findings import Findings, FindingsIndex
 from stowage_operator.status import aggregate_status, condition, events, group_status

@@ -4,12 +4,13 @@ import sys
 
 import click
 
-from stowage.analysis.audit import find_violations
+from stowage.analysis.audit import audit
 from stowage.analysis.drain import drain
 from stowage.analysis.scene import Scene
 from stowage.cluster import Usage
 from stowage_cli.inputs.options import FilesCommand
-from stowage_cli.reports.audit import drain_json, drain_notes, drain_text, violations_text
+from stowage_cli.reports.audit import audit_json, audit_text
+from stowage_cli.reports.drain import drain_json, drain_notes, drain_text
 from stowage_cli.reports.node_choice import choose_nodes
 from stowage_cli.reports.options import pass_scene
 from stowage_cli.reports.page import show_json
@@ -21,10 +22,10 @@ from stowage_cli.reports.progress import progress_bar
 @pass_scene(simulate=True)
 @click.option("--all", "everything", is_flag=True, help="List every finding, however many there are.")
 def command(scene: Scene, without: tuple[str, ...], output: str, everything: bool) -> None:
-    """List the hard rules that are broken now, in the live cluster or in the files.
+    """List the hard rules that are broken now, and the soft groups that have drifted.
 
-    With --without, say instead where the pods of those nodes would go. Exit status 1 means that a rule is broken, or
-    that a pod would have nowhere to go.
+    With --without, say instead where the pods of those nodes would go. Exit status 1 means that a rule is broken,
+    that a pod would have nowhere to go, or that a drain would hang.
     """
     if without:
         nodes = choose_nodes(scene.cluster, without)
@@ -35,10 +36,10 @@ def command(scene: Scene, without: tuple[str, ...], output: str, everything: boo
             show_json(drain_json(result) | {"notes": scene.notes + notes})
         else:
             drain_text(result, notes, everything).show()
-        sys.exit(0 if all(each.node for each in result.outcomes) else 1)
-    violations = find_violations(scene)
+        sys.exit(0 if all(each.node for each in result.outcomes) and not result.hangs else 1)
+    found = audit(scene)
     if output == "json":
-        show_json({"violations": [each._asdict() for each in violations], "notes": scene.notes})
+        show_json(audit_json(found) | {"notes": scene.notes})
     else:
-        violations_text(scene, violations, everything).show()
-    sys.exit(1 if violations else 0)
+        audit_text(scene, found, everything).show()
+    sys.exit(1 if found.violations else 0)

@@ -1,17 +1,20 @@
-"""Where the pods of some nodes would go if those nodes went out of service, all at once."""
+"""Where the pods of some nodes would go if those nodes went out of service, and whether a drain would finish."""
 
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from stowage.analysis.scene import Scene
+from stowage.analysis.evictions import Hang, find_hangs
+from stowage.analysis.scene import Scene, is_new
 from stowage.analysis.simulate import Outcome, Progress, simulated
-from stowage.api import keys
+from stowage.api import keys, kinds
 from stowage.api.objects import Node, Pod, Taint
 from stowage.api.requests import PODS
 from stowage.api.resources import ServerGroup
 from stowage.cluster import Cluster, PodInfo
 from stowage.inventory.binding import drop_ephemeral_claims
+from stowage.inventory.budgets import budgets_known
+from stowage.inventory.mounts import was_read
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 _MIRROR = "kubernetes.io/config.mirror"
@@ -20,11 +23,15 @@ _MIRROR = "kubernetes.io/config.mirror"
 @dataclass(frozen=True, slots=True)
 class Drain:
     nodes: list[str]
+    # After the loss of all their pods at once.
     outcomes: list[Outcome]
     # Each pod's former node, by uid.
     was: dict[str, str]
     # Pods of DaemonSets, static pods and those already terminating.
     staying: int
+    # Why `kubectl drain` would never finish.
+    hangs: list[Hang]
+    budgets_checked: bool
 
 
 def drain(scene: Scene, nodes: list[str], progress: Progress | None = None) -> Drain:
@@ -37,16 +44,22 @@ def drain(scene: Scene, nodes: list[str], progress: Progress | None = None) -> D
     with cluster.snapshot() as snapshot:
         for group in _started(cluster):
             snapshot.apply(replace(group, status={"started": True}))
+        gone = cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
+        for name in nodes:
+            snapshot.apply(_cordoned(cluster.nodes[name]))
+        hangs = find_hangs(scene.engine, dict(zip(moving, successors, strict=True)), gone)
         for pod in evicted:
             snapshot.remove_pod(pod.uid)
         for obj in (*(_out_of_service(cluster.nodes[name]) for name in nodes), *successors):
             snapshot.apply(obj)
         for successor in successors:
             drop_ephemeral_claims(snapshot, successor)
-        gone = cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
         with simulated(scene.engine, successors, progress, gone=gone) as outcomes:
             outcomes.sort(key=lambda outcome: str(outcome.pod))
-    return Drain(nodes, outcomes, {pod.uid: pod.node for pod in moving}, len(evicted) - len(moving))
+    # A dump with no budget may have been made without them. What is written by hand is all there is.
+    read = was_read(cluster, kinds.BUDGET) or all(map(is_new, successors))
+    was, checked = {pod.uid: pod.node for pod in moving}, not moving or (read and budgets_known(cluster))
+    return Drain(nodes, outcomes, was, len(evicted) - len(moving), hangs, checked)
 
 
 def _started(cluster: Cluster) -> list[ServerGroup]:
@@ -54,15 +67,17 @@ def _started(cluster: Cluster) -> list[ServerGroup]:
     return [
         cluster.objects(ServerGroup)[str(group)]
         for group in cluster.groups.values()
-        if not group.started
-        and 1 < group.spec.initial_size <= len(set(map(group.identity, cluster.pods.select(group.query))))
+        if not group.started and 1 < group.spec.initial_size <= group.count(cluster.pods.select(group.query))
     ]
+
+
+def _cordoned(node: Node) -> Node:
+    return replace(node, spec=replace(node.spec, unschedulable=True, taints=(*node.spec.taints, _CORDON)))
 
 
 def _out_of_service(node: Node) -> Node:
     """A drained or dead node keeps its Node object, and so its domain still counts in a topology spread."""
-    spec = replace(node.spec, unschedulable=True, taints=(*node.spec.taints, _CORDON))
-    return replace(node, spec=spec, status=replace(node.status, allocatable={**node.status.allocatable, PODS: 0}))
+    return replace(node, status=replace(node.status, allocatable={**node.status.allocatable, PODS: 0}))
 
 
 def _goes_with_its_node(info: PodInfo, pod: Pod) -> bool:

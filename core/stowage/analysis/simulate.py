@@ -48,7 +48,7 @@ def simulated(
         while waiting and moved:
             moved, again = False, list[Pod]()
             for pod in waiting:
-                outcome = _place(engine, pod, gone)
+                outcome = place(engine, pod, gone)
                 if pod is until and not outcome.worth_retrying:
                     engine.cluster.release(pod.metadata.uid)
                     moved = False
@@ -68,7 +68,8 @@ def gates(pod: Pod) -> str:
     return ", ".join(gate.name for gate in pod.spec.scheduling_gates)
 
 
-def _place(engine: Engine, pod: Pod, gone: Mask | None) -> Outcome:
+def place(engine: Engine, pod: Pod, gone: Mask | None) -> Outcome:
+    """Reserve the pod's best host, as for a pod that has started. Its volume claims stay as they are."""
     if pod.spec.scheduling_gates:
         return Outcome(pod, reason=f"SchedulingGated: the pod waits for its scheduling gates: {gates(pod)}")
     cluster, placement = engine.cluster, engine.place(pod)

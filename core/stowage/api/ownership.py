@@ -34,21 +34,29 @@ class _Meta(objects.ObjectMeta):
 
 
 class _Spec(Wire):
+    unschedulable: bool = False
     # Left as they came, since other owners' taints must be written back with every field.
     taints: tuple[dict[str, Any], ...] = ()
 
 
 class Node(objects.Object):
-    """A node as the operator decodes it: with its field managers, and without its status."""
+    """A node as the operator decodes it: with its field managers, and its taints as they came."""
 
     metadata: _Meta = msgspec.field(default_factory=_Meta)
     spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: objects.NodeStatus = msgspec.field(default_factory=objects.NodeStatus)
 
     def for_cluster(self) -> objects.Node:
-        """The node with just what decides membership and domains, which keeps 5,000 nodes small."""
+        """The node with just what the filters read, which keeps 5,000 nodes small."""
         meta = self.metadata
-        record = {key: meta.annotations[key] for key in [keys.MANAGED_LABELS] if key in meta.annotations}
-        return objects.Node(objects.ObjectMeta(name=meta.name, uid=meta.uid, labels=meta.labels, annotations=record))
+        record = {
+            key: meta.annotations[key] for key in (keys.MANAGED_LABELS, keys.INVENTORY) if key in meta.annotations
+        }
+        return objects.Node(
+            objects.ObjectMeta(name=meta.name, uid=meta.uid, labels=meta.labels, annotations=record),
+            objects.NodeSpec(self.spec.unschedulable, tuple(map(as_taint, self.spec.taints))),
+            self.status,
+        )
 
 
 NODE = Kind(Node, "v1", "nodes")

@@ -1,5 +1,6 @@
 """A ServerGroup, compiled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stowage.api import keys
@@ -68,6 +69,10 @@ class Group:
         """Equal for the pods that are one member."""
         value = pod.labels.get(self.spec.member_key) if self.spec.member_key else None
         return pod.uid if value is None else f"={value}"
+
+    def count(self, pods: Iterable[PodInfo]) -> int:
+        """How many members the pods are."""
+        return len(set(map(self.identity, pods)))
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -7,6 +7,8 @@ import numpy as np
 from stowage.cluster import Cluster, Host
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import having
+from stowage.filters.intruders import DEDICATION
+from stowage.filters.violation import Origin
 from stowage.inventory.metadata import pooled
 from stowage.inventory.specs.image import standard_properties, standard_value
 from stowage.inventory.tenancy import listed_tenants
@@ -51,6 +53,8 @@ class AggregateMultiTenancyIsolation(Filter):
             cluster.column(("tenant", namespace), lambda host: namespace in (tenants(host) or {namespace}), np.bool_),
             "the host is dedicated to other namespaces",
             lambda host: Detail(f"it is for {listed(tenants(host))}", f"add {namespace} to filter_tenant_id"),
+            topic=DEDICATION,
+            origin=Origin.HOST,
         )
 
 
@@ -62,4 +66,4 @@ def _listing_check(cluster: Cluster, key: str, value: str | None, reason: str) -
         fix = f"add {shown(value)} to the aggregate's {shown(key)}" if value else "give the pod one of those Flavors"
         return Detail(f"its {shown(key)} is {listed(pooled(host, key))}", fix, having(host, key))
 
-    return Check(cluster.column(("lists", key, value), allows, np.bool_), reason, detail)
+    return Check(cluster.column(("lists", key, value), allows, np.bool_), reason, detail, origin=Origin.HOST)

@@ -10,6 +10,7 @@ from stowage.config import Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.remedy import Change, FailedCheck, correction
 from stowage.filters.slips import respelled
+from stowage.filters.violation import Origin, of_pod
 from stowage.text import shown
 
 DEFAULT_SCHEDULE_ZONE = Option[str | None]("default_schedule_zone", readers.TEXT, None, "A pod's zone by default")
@@ -26,6 +27,8 @@ class AvailabilityZoneFilter(Filter, position=40, always_on=DEFAULT_SCHEDULE_ZON
                 cluster.column(("zone", zone), lambda host: host.zone == zone, np.bool_),
                 f"the host is not in availability zone {shown(zone)}",
                 lambda host: Detail(f"it is in zone {host.zone}, not {shown(zone)}", f"ask for zone {host.zone}"),
+                origin=Origin.POD if request.zone else Origin.DEFAULT,
+                violation=of_pod("NodeAffinity", "WrongZone", lambda host: f"zone {zone}, not {host.zone}"),
             )
 
     def required_by(self, request: Request) -> str:

@@ -10,6 +10,7 @@ from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo
 from stowage.config.rules import Rule
 from stowage.filters.blockers import Blocker
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.violation import Origin, Reporter
 from stowage.inventory.request import Request, RequestError
 
 __all__ = ["Check", "ClearedBy", "Detail", "Filter", "Request", "RequestError"]
@@ -53,6 +54,9 @@ class Check(NamedTuple):
     # Where this check differs from the rest of its filter.
     cleared_by: ClearedBy | None = None
     lasting: bool | None = None
+    origin: Origin = Origin.POD
+    # What to report of a placed pod that fails. By default that follows from the reason and the detail.
+    violation: Reporter | None = None
 
 
 class Filter(Rule, ABC):
@@ -69,7 +73,18 @@ class Filter(Rule, ABC):
 
     @abstractmethod
     def checks(self, request: Request, cluster: Cluster) -> Iterable[Check]:
-        """Yield a Check for each rule that applies to the pod. Raise RequestError if what it asks is malformed."""
+        """Yield a Check for each rule that applies to the pod. Raise RequestError if what it asks is malformed.
+
+        `request.info` has a node, and may have a claim, only when a placed pod is judged where it is.
+        """
+
+    def suspects(self, cluster: Cluster) -> Iterable[PodInfo] | None:
+        """Placed pods among which an audit will find every violation of this filter. They are judged one by one.
+
+        With None, that is every pod for a plug-in. For a built-in filter, pods that differ only in their names,
+        labels, volumes and pod affinity are judged together, so one that reads those must name its suspects.
+        """
+        return None
 
     def room(self, request: Request, cluster: Cluster) -> Ints | None:
         """At most how many such pods each host can take, if that is known. It spares a look-ahead hopeless trials."""

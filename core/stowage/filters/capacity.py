@@ -13,6 +13,7 @@ from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.remedy import EVICT, REPAIR, Change, FailedCheck
+from stowage.filters.violation import Violation, of_host
 from stowage.inventory.capacity import CPU, DISK, RAM, Resource, counts_limits, limit_hosts, size_on
 
 
@@ -34,13 +35,26 @@ class _CapacityFilter(Filter):
                 lambda host: self._too_large(pod, host),
                 topic=resource.name,
                 cleared_by=ClearedBy.NOTHING,
+                violation=lambda pod, host: self._larger_than_host(pod, cluster, host),
             )
         yield Check(
             resource.used(cluster) + size <= resource.limit(cluster),
             f"not enough free {self.noun}",
             lambda host: self._too_full(pod, cluster, host),
             topic=resource.name,
+            violation=of_host("OverRatio", resource.name, lambda host: self._over_ratio(cluster, host)),
         )
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        resource = self.resource
+        used, limit, allocatable = resource.used(cluster), resource.limit(cluster), cluster.allocatable(resource.name)
+        for row in (cluster.hosts.live & (used > np.minimum(limit.clip(0), allocatable))).nonzero()[0].tolist():
+            host = cluster.hosts.at(row)
+            pods, whole = cluster.pods_on(host), allocatable.item(row)
+            if used[row] > limit[row]:
+                yield pods[0]
+            else:
+                yield from (pod for pod in pods if pod.limit_size[resource.index] > whole and not pod.daemon)
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         return shrink(failed)
@@ -50,6 +64,21 @@ class _CapacityFilter(Filter):
 
     def _shown(self, amount: float) -> str:
         return format_amount(self.resource.name, amount) + (" CPU" if self.resource is CPU else "")
+
+    def _larger_than_host(self, pod: PodInfo, cluster: Cluster, host: Host) -> Iterator[Violation]:
+        resource = self.resource
+        if resource.used_on(host, cluster) <= resource.limit(cluster)[host.row]:
+            message, cause = f"runs on {host.name}: {self._too_large(pod, host).text}", (resource.name, host.name)
+            yield Violation("Capacity", "LargerThanHost", f"Pod {pod}", message, cause, (pod,), (host,))
+
+    def _over_ratio(self, cluster: Cluster, host: Host) -> str:
+        resource = self.resource
+        limit, allocatable = max(int(resource.limit(cluster)[host.row]), 0), host.allocatable.get(resource.name, 0)
+        has, may, whole = (
+            format_amount(resource.name, n) for n in (resource.used_on(host, cluster), limit, allocatable)
+        )
+        ratio = f"{resource.ratio_key} {resource.ratio(host, self.config):g}"
+        return f"its pods' {resource.name} comes to {has}, over the {may} that {whole} x {ratio} allows"
 
     def _too_large(self, pod: PodInfo, host: Host) -> Detail:
         size, allocatable = self._size(pod, host), host.allocatable.get(self.resource.name, 0)

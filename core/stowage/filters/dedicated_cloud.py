@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from stowage.api import keys
 from stowage.api.resources import HostAggregate
-from stowage.cluster import Aggregate, Cluster, Host, Mask
+from stowage.cluster import Aggregate, Cluster, Host, Mask, PodInfo
 from stowage.config import Config, Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.intruders import DEDICATION, Tenancy
 from stowage.filters.remedy import EVICT, RELAX, Change, FailedCheck
+from stowage.filters.violation import Origin, of_pod
 from stowage.inventory.tenancy import (
     SYSTEM_NAMESPACES,
     confined_to,
@@ -43,11 +45,12 @@ class DedicatedCloudFilter(Filter, position=180, always_on=True):
                 _inside(cluster, (named,)),
                 f"the host is not in aggregate {named}",
                 lambda host: Detail(f"it is not in aggregate {named}", f"add {host.name} to aggregate {named}"),
+                violation=of_pod("NodeAffinity", "OutsideAggregate", lambda host: f"a host of aggregate {named}"),
             )
         if cluster.aggregates:
-            yield from _dedicated(cluster, namespace)
-            yield from _confined(cluster, namespace, self.config)
-            yield from _isolated(cluster, named)
+            checks = *_dedicated(cluster, namespace), *_confined(cluster, namespace, self.config)
+            for check in (*checks, *_isolated(cluster, named)):
+                yield check._replace(origin=Origin.HOST, violation=lambda pod, host: Tenancy(cluster).of(pod, host))
         if self.config[DEDICATION_REQUIRED] and not system:
             yield Check(
                 cluster.column(("home of", namespace), lambda host: is_dedicated_to(host, namespace), np.bool_),
@@ -55,7 +58,17 @@ class DedicatedCloudFilter(Filter, position=180, always_on=True):
                 lambda host: Detail(
                     "placement_aggregate_required_for_tenants is set", f"dedicate an aggregate to {namespace}"
                 ),
+                origin=Origin.DEFAULT,
             )
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        tenancy, required = Tenancy(cluster), self.config[DEDICATION_REQUIRED]
+        for host in cluster.hosts if cluster.aggregates or required else ():
+            own = ("", *(aggregate.name for aggregate in host.aggregates))
+            for pod in cluster.pods_on(host):
+                outside = pod.annotations.get(keys.AGGREGATE, "").strip() not in own
+                if outside or any(tenancy.of(pod, host)) or (required and not is_dedicated_to(host, pod.namespace)):
+                    yield pod
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         namespace = failed.request.info.namespace
@@ -94,7 +107,7 @@ def _dedicated(cluster: Cluster, namespace: str) -> Iterator[Check]:
         )
 
     passes = cluster.column(("admits", namespace), lambda host: not dedicated_to_others(host, namespace), np.bool_)
-    yield Check(passes, "the host is dedicated to other namespaces", detail)
+    yield Check(passes, "the host is dedicated to other namespaces", detail, topic=DEDICATION)
 
 
 def _confined(cluster: Cluster, namespace: str, config: Config) -> Iterator[Check]:

@@ -5,10 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from stowage.cluster import Cluster, Host, Ints, Usage
+from stowage.cluster import Cluster, Host, Ints, PodInfo, Usage
 from stowage.config import Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import having
+from stowage.filters.violation import of_host
 from stowage.inventory.metadata import smallest
 
 MAX_INSTANCES = Option[int | None]("max_instances_per_host", readers.count(1), None, "Pods per host", nova_default=50)
@@ -32,10 +33,19 @@ class _LimitFilter(Filter):
                 (count + 1 - limit) / (count + 1),
             )
 
-        if (room := self.room(request, cluster)) is not None:
-            yield Check(room > 0, f"the host has reached {self.option.name}", detail)
+        if (room := self._room(cluster)) is not None:
+            violation = of_host("TooManyInstances", self.option.name, lambda host: detail(host).text)
+            yield Check(room > 0, f"the host has reached {self.option.name}", detail, violation=violation)
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        if self.lasting and (room := self._room(cluster)) is not None:
+            for row in (cluster.hosts.live & (room < 0)).nonzero()[0].tolist():
+                yield next(pod for pod in cluster.pods_on(cluster.hosts.at(row)) if not pod.daemon)
 
     def room(self, request: Request, cluster: Cluster) -> Ints | None:
+        return self._room(cluster)
+
+    def _room(self, cluster: Cluster) -> Ints | None:
         if self.config[self.option] is None and not cluster.aggregates:
             return None
         return cluster.column((self.option.name, self.aggregates), self._limit, np.int64) - cluster.used(self.counted)

@@ -8,6 +8,7 @@ import numpy as np
 from stowage.cluster import Cluster
 from stowage.config import Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.violation import Origin
 
 ISOLATED_HOSTS = Option("isolated_hosts", readers.WORDS, (), "The nodes that are kept for isolated_images")
 ISOLATED_IMAGES = Option("isolated_images", readers.WORDS, (), "Patterns of the images that need isolated_hosts")
@@ -33,4 +34,5 @@ class IsolatedHostsFilter(Filter):
                 ~isolated,
                 "the host is kept for isolated_images",
                 lambda host: Detail("it is an isolated host", "add the pod's image to isolated_images"),
+                origin=Origin.HOST,
             )

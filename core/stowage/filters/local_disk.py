@@ -11,6 +11,7 @@ from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
+from stowage.inventory.claimed import has_disks
 from stowage.inventory.disks import disk_sizes, disks_of
 from stowage.inventory.specs.devices import disk_request
 
@@ -20,7 +21,7 @@ class LocalDiskFilter(Filter, position=170):
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         wanted = disk_request(request.extra_specs) if request.extra_specs else None
-        if wanted is None:
+        if wanted is None or has_disks(cluster, request.info, wanted):
             return
 
         def found(host: Host) -> int:

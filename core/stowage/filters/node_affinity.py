@@ -11,6 +11,7 @@ from stowage.cluster import Cluster, Host, Mask
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.node_advice import corrections, may_be_added, relaxations
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.violation import Reporter, of_pod
 
 
 class NodeAffinityFilter(Filter, position=10, always_on=True):
@@ -27,10 +28,12 @@ class NodeAffinityFilter(Filter, position=10, always_on=True):
         if rules.selector.requirements:
             selector = (NodeTerm(rules.selector),)
             reason = "node does not match nodeSelector"
-            yield Check(matching_any(cluster, selector), reason, partial(_detail, selector, slip))
+            unmet = _unmet("NodeSelectorUnmet", selector)
+            yield Check(matching_any(cluster, selector), reason, partial(_detail, selector, slip), violation=unmet)
         if rules.required is not None:
             reason = "node does not match required node affinity"
-            yield Check(matching_any(cluster, rules.required), reason, partial(_detail, rules.required, slip))
+            detail, unmet = partial(_detail, rules.required, slip), _unmet("NodeAffinityUnmet", rules.required)
+            yield Check(matching_any(cluster, rules.required), reason, detail, violation=unmet)
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         yield from corrections(failed.pod, failed.cluster)
@@ -58,6 +61,12 @@ def matching_any(cluster: Cluster, terms: tuple[NodeTerm, ...]) -> Mask:
 def admitted(cluster: Cluster, rules: NodeRules) -> Mask:
     passes = matching(cluster, NodeTerm(rules.selector))
     return passes if rules.required is None else passes & matching_any(cluster, rules.required)
+
+
+def _unmet(reason: str, terms: tuple[NodeTerm, ...]) -> Reporter:
+    return of_pod(
+        "NodeAffinity", reason, lambda _: f"a node with {' or '.join(map(str, terms)) or '<no term>'}", "labels"
+    )
 
 
 def _detail(terms: tuple[NodeTerm, ...], slip: Callable[[], str], host: Host) -> Detail:

@@ -13,6 +13,8 @@ from stowage.cluster import Cluster, Host, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory, unreadable
+from stowage.filters.violation import Origin
+from stowage.inventory.claimed import has_cells
 from stowage.inventory.numa.cells import PACK_CELLS, cells_of, reports_cells
 from stowage.inventory.numa.fit import Topology, fit, shortfall
 from stowage.inventory.numa.guest import Guest, GuestCell
@@ -32,7 +34,7 @@ class NUMATopologyFilter(Filter, position=220):
         if demands := _demands(request, cluster):
             yield _kubelet_check(demands, cluster)
         numa = self._request(request, cluster)
-        if numa is None:
+        if numa is None or has_cells(cluster, request.info, numa):
             return
         if numa.explicit:
             yield from readable_inventory(cluster)
@@ -59,6 +61,7 @@ class NUMATopologyFilter(Filter, position=220):
             "the pod does not fit the host's NUMA cells"
             + ("" if numa.explicit else " (with no hw:numa_nodes, numa_default_nodes applies)"),
             lambda host: _detail(numa, cluster, host),
+            origin=Origin.POD if numa.explicit else Origin.DEFAULT,
         )
 
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:

@@ -74,4 +74,5 @@ def _count_check(cluster: Cluster, resource: str, count: int) -> Check:
             (count - free) / count,
         )
 
-    return Check(free_devices(cluster, resource) >= count, f"not enough free PCI devices ({resource})", detail)
+    passes = free_devices(cluster, resource) >= count
+    return Check(passes, f"not enough free PCI devices ({resource})", detail, topic=resource)

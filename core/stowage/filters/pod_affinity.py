@@ -1,11 +1,13 @@
 """Required pod affinity and anti-affinity, in both directions."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from stowage.api.affinity import PodTerm
 from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
 from stowage.cluster.pods import Tally
 from stowage.cluster.table import domain_totals
+from stowage.filters import affinity_violations
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
 from stowage.filters.pod_advice import corrections
@@ -27,6 +29,9 @@ class PodAffinityFilter(Filter, position=20, always_on=True):
         repelling = cluster.pods.repelling(pod)
         if repelling:
             yield _symmetry(repelling, cluster)
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        return affinity_violations.suspects(cluster)
 
     def attracts(self, request: Request, cluster: Cluster, other: PodInfo) -> bool:
         terms = request.info.rules.affinity
@@ -66,9 +71,9 @@ def _attraction(passes: Mask, key: str, query: PodQuery, cluster: Cluster) -> Ch
         fix = f"run a pod that matches {selector} in {key}={host.labels[key]}"
         return Detail(f"no pod in {key}={host.labels[key]} matches {selector}", fix, gap=0.9)
 
-    return Check(
-        passes, f"no pod in the node's {key} matches required pod affinity", detail, cleared_by=ClearedBy.ARRIVAL
-    )
+    reason = f"no pod in the node's {key} matches required pod affinity"
+    violation = partial(affinity_violations.alone, query, key)
+    return Check(passes, reason, detail, cleared_by=ClearedBy.ARRIVAL, violation=violation)
 
 
 def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
@@ -82,7 +87,8 @@ def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
         return Detail(text, f"make room in another {term.topology_key}", some(pods), crowding(len(pods)))
 
     passes = domain_totals(cluster.pods.counts(query), domains) == 0
-    return Check(passes, f"a pod in the node's {term.topology_key} matches required pod anti-affinity", detail)
+    reason = f"a pod in the node's {term.topology_key} matches required pod anti-affinity"
+    return Check(passes, reason, detail, violation=partial(affinity_violations.too_near, cluster, term))
 
 
 def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check:
@@ -108,4 +114,5 @@ def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check
         text = f"the anti-affinity of {few(pods, 3)} repels this pod"
         return Detail(text, f"make room away from {few(pods, 3)}", some(pods), crowding(len(pods)))
 
-    return Check(passes, "a running pod's required anti-affinity repels this pod", detail)
+    violation = partial(affinity_violations.repelled, cluster, [term for term, _ in repelling])
+    return Check(passes, "a running pod's required anti-affinity repels this pod", detail, violation=violation)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from stowage.api import keys
-from stowage.cluster import Cluster, Mask
+from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail
+from stowage.filters.violation import Violation
 
 
 def unreadable(cluster: Cluster) -> Mask:
@@ -24,4 +25,10 @@ def readable_inventory(cluster: Cluster) -> Iterator[Check]:
             lambda host: Detail(host.inventory_error, f"correct the annotation on node {host.name}"),
             topic=keys.INVENTORY,
             cleared_by=ClearedBy.NOTHING,
+            violation=_malformed,
         )
+
+
+def _malformed(pod: PodInfo, host: Host) -> Iterator[Violation]:
+    subject, cause = f"Node {host.name}", (keys.INVENTORY, host.name)
+    yield Violation("Reference", "InvalidInventory", subject, host.inventory_error, cause, (pod,), (host,))

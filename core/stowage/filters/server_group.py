@@ -1,12 +1,14 @@
 """The hard server-group policies."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Group, Host, PodInfo
 from stowage.cluster.table import domain_totals
+from stowage.filters import group_violations
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
 from stowage.filters.remedy import DROP, RELAX, Change, FailedCheck, correction
@@ -21,10 +23,10 @@ class ServerGroupAffinityFilter(Filter, position=120):
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         for group in request.groups:
             if group.spec.policy == "affinity":
-                yield _labelled(group, cluster)
-                members = other_members(group, request.info, cluster)
-                if members.any():
-                    yield _together(group, request.info, members, cluster)
+                yield from group_checks(group, request.info, cluster)
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        return _suspects(cluster, "affinity")
 
     def required_by(self, request: Request) -> str:
         return _first(request, "affinity")
@@ -44,8 +46,10 @@ class ServerGroupAntiAffinityFilter(Filter, position=130):
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         for group in request.groups:
             if group.spec.policy == "anti-affinity":
-                yield _labelled(group, cluster)
-                yield _apart(group, request.info, cluster)
+                yield from group_checks(group, request.info, cluster)
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        return _suspects(cluster, "anti-affinity")
 
     def required_by(self, request: Request) -> str:
         return _first(request, "anti-affinity")
@@ -57,6 +61,22 @@ class ServerGroupAntiAffinityFilter(Filter, position=130):
             text = f"raise maxPerDomain of ServerGroup {group.name} to {most}"
             yield failed.change_group(group, text, RELAX, max_per_domain=most)
             yield _soften(failed, group)
+
+
+def group_checks(group: Group, pod: PodInfo, cluster: Cluster) -> Iterator[Check]:
+    """Those of one hard group, for one of its members."""
+    yield _labelled(group, cluster)
+    if not group.together:
+        yield _apart(group, pod, cluster)
+    elif (members := other_members(group, pod, cluster)).any():
+        yield _together(group, pod, members, cluster)
+
+
+def _suspects(cluster: Cluster, policy: str) -> Iterator[PodInfo]:
+    for group in cluster.groups.values():
+        if group.spec.policy == policy:
+            revisions = group_violations.layouts(cluster, group, cluster.pods.select(group.query))
+            yield from group_violations.suspects(group, revisions)
 
 
 def _first(request: Request, policy: str) -> str:
@@ -109,6 +129,7 @@ def _labelled(group: Group, cluster: Cluster) -> Check:
         f"node has no label {key}, which server group {group.name} needs",
         lambda host: Detail(f"has no label {key}", f"label the node with its {key}", (group,), 0.7),
         cleared_by=ClearedBy.NOTHING,
+        violation=partial(group_violations.unlabelled, cluster, group),
     )
 
 
@@ -122,11 +143,13 @@ def _together(group: Group, pod: PodInfo, members: Floats, cluster: Cluster) -> 
         return Detail(text, f"make room in {home}, or make group {group.name} soft-affinity", (group, *some(pods)))
 
     passes = members > 0
-    if group.spec.member_key:
+    if group.spec.member_key or pod.node:
         # A member that is migrating is in two domains, but the group is only in those that have everyone.
-        whole = members == len({group.identity(other) for other in neighbours.anywhere()})
-        passes = whole if whole.any() else passes
-    return Check(passes, f"server group {group.name} (affinity) is in another {_unit(group)}", detail)
+        whole = members == group.count(neighbours.anywhere())
+        # A new pod may join any part of a group that is split already, but none of those parts keeps the rule.
+        passes = whole if whole.any() or pod.node else passes
+    reason = f"server group {group.name} (affinity) is in another {_unit(group)}"
+    return Check(passes, reason, detail, violation=partial(group_violations.split, cluster, group))
 
 
 def _apart(group: Group, pod: PodInfo, cluster: Cluster) -> Check:
@@ -141,6 +164,5 @@ def _apart(group: Group, pod: PodInfo, cluster: Cluster) -> Check:
         return Detail(text, fix, (group, *some(pods)), crowding(count + 1 - most))
 
     limit = "a member" if most == 1 else f"{most} members"
-    return Check(
-        members < most, f"server group {group.name} (anti-affinity) has {limit} in this {_unit(group)}", detail
-    )
+    reason = f"server group {group.name} (anti-affinity) has {limit} in this {_unit(group)}"
+    return Check(members < most, reason, detail, violation=partial(group_violations.crowded, cluster, group))

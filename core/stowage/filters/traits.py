@@ -10,6 +10,7 @@ from stowage.config import Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request, RequestError
 from stowage.filters.blockers import having
 from stowage.filters.readable_inventory import readable_inventory, unreadable
+from stowage.filters.violation import Origin
 from stowage.inventory.facts import HYPERTHREADING, traits, under_all_names, unknown_traits
 from stowage.inventory.numa.pinning import thread_policy
 from stowage.inventory.specs.values import SpecError
@@ -100,4 +101,4 @@ def _isolation_check(cluster: Cluster, required: frozenset[str]) -> Check:
         )
 
     passes = cluster.column(("isolated by traits", required), lambda host: not missing(host), np.bool_)
-    return Check(passes, "the host's aggregate is kept for pods that require its traits", detail)
+    return Check(passes, "the host's aggregate is kept for pods that require its traits", detail, origin=Origin.HOST)

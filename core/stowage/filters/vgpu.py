@@ -11,6 +11,7 @@ from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
+from stowage.inventory.claimed import has_vgpus
 from stowage.inventory.gpus import Gpus, gpus_of
 from stowage.inventory.specs.devices import VgpuRequest, vgpu_request
 from stowage.text import listed, shown
@@ -21,7 +22,7 @@ class VGPUFilter(Filter, position=210):
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         wanted = vgpu_request(request.extra_specs) if request.extra_specs else None
-        if wanted is None:
+        if wanted is None or has_vgpus(cluster, request.info, wanted):
             return
 
         def fits(host: Host) -> bool:

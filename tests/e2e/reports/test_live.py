@@ -53,7 +53,7 @@ def test_every_report_uses_the_installed_configuration_and_needs_only_to_list(ov
     simulated = report("simulate", "--live", user, given=[deployment(pod("web", annotations=LARGE), 2)])
     assert [each["node"] for each in simulated["pods"]] == ["a", None]
     assert report("map", user)["hosts"][0]["cpu"] == {"used": 3000, "allocatable": 4000, "limit": 8000}
-    assert report("audit", user) == {"violations": [], "notes": []}
+    assert report("audit", user) == {"violations": [], "drift": [], "notChecked": [], "notes": []}
     assert [(each["name"], each["node"]) for each in report("audit", user, "--without", "a")["pods"]] == [("old", None)]
 
     (tmp_path / "strict.yaml").write_text("cpu_allocation_ratio: 0.5")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.e2e.harness import EXAMPLES, aggregate, flavor, group, node, pod
@@ -77,6 +79,114 @@ def test_text_names_the_intruder_and_exit_status_follows():
     sound = stowage("audit", given=RACKS)
     assert sound.exit_code == 0
     assert sound.stdout.startswith("Every hard rule holds for 0 pods on 4 nodes")
+
+
+def specs(**given):
+    return {"stowage.dev/extra-specs": json.dumps({key.replace("__", ":"): value for key, value in given.items()})}
+
+
+def equipped(name, **inventory):
+    found = node(name)
+    found["metadata"]["annotations"] = {"stowage.dev/inventory": json.dumps(inventory)}
+    return found
+
+
+def claiming(manifest, **claim):
+    meta = manifest["metadata"]
+    meta["uid"] = meta["name"]
+    claim = {"version": 1, "uid": meta["uid"], "node": manifest["spec"]["nodeName"], **claim}
+    meta["annotations"] = {**meta["annotations"], "stowage.dev/claim": json.dumps(claim)}
+    return manifest
+
+
+def summary(found):
+    return [(each["reason"], [name.partition("/")[2] for name in each["pods"]]) for each in found]
+
+
+def test_a_pod_that_several_filters_refuse_is_one_violation():
+    asked = specs(trait__CUSTOM_GPU="required", gpu="a100")
+    assert summary(violations(pod("x", nodeName="a1", annotations=asked))) == [("RequirementUnmet", ["x"])]
+
+
+def test_an_overfull_host_is_one_violation_and_a_host_with_no_such_device_is_one_for_each_pod():
+    pods = [pod(name, nodeName="d", annotations=specs(local_disk__disk_num="1")) for name in "xyz"]
+    assert summary(violations(equipped("d", localDisks=["1Ti"] * 2), *pods)) == [("PodsConflict", ["x", "y", "z"])]
+    assert len(violations(equipped("d"), *pods)) == 3
+    limit = aggregate("few", hosts=["d"], metadata={"max_instances_per_host": "2"})
+    assert summary(violations(equipped("d", localDisks=["1Ti"] * 3), limit, *pods)) == [("TooManyInstances", [])]
+
+
+def test_a_sound_claim_stands_where_a_fresh_fit_would_fail():
+    # A fresh fit puts the 3 on the GPU of 4, and then has no room for the last 2.
+    asked = specs(resources1__VGPU="3", resources2__VGPU="2", resources3__VGPU="2", resources4__VGPU="2")
+    vm, lots = pod("vm", nodeName="g", annotations=asked), [(1, 3), (0, 2), (0, 2), (1, 2)]
+    host = equipped("g", vgpus=[{"type": "t", "count": 4}, {"type": "t", "count": 5}])
+    assert len(violations(host, vm)) == 1
+    claiming(vm, vgpus=[{"gpu": gpu, "count": count} for gpu, count in lots])
+    assert violations(host, vm) == []
+    assert len(violations(equipped("g", vgpus=[{"type": "t", "count": 4}] * 2), vm)) == 1
+
+
+def test_the_kubelets_account_of_a_pinned_pod_is_not_held_against_it():
+    def topology(cpus):
+        resources = [{"name": "cpu", "capacity": cpus, "allocatable": cpus, "available": "0"}]
+        return {
+            "apiVersion": "topology.node.k8s.io/v1alpha2",
+            "kind": "NodeResourceTopology",
+            "metadata": {"name": "a1"},
+            "zones": [{"name": "node-0", "type": "Node", "resources": resources}],
+        }
+
+    pinned = pod("x", cpu=4, memory="1Gi", nodeName="a1", annotations=specs(hw__cpu_policy="dedicated"))
+    assert violations(topology("4"), pinned) == []
+    claiming(pinned, cells=[{"cell": 0, "memoryBytes": 1 << 30, "dedicatedCpus": 4}])
+    assert violations(topology("4"), pinned) == []
+    assert len(violations(topology("2"), pinned)) == 1
+
+
+def test_another_schedulers_pod_is_held_to_isolation_and_not_to_defaults(tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("default_schedule_zone: east\nenable_isolated_aggregate_filtering: true\n")
+    kept = aggregate("gpu", hosts=["b1"], metadata={"trait:CUSTOM_GPU": "required"})
+    theirs = [pod(f"theirs-{name}", nodeName=name, schedulerName="other") for name in ("a1", "b1")]
+    found = report("audit", "--config", config, given=[*RACKS, kept, pod("ours", nodeName="a1"), *theirs])
+    assert summary(found["violations"]) == [("WrongZone", ["ours"]), ("IsolatedHostIntruder", ["theirs-b1"])]
+
+
+def test_a_request_that_cannot_be_read_is_reported_and_hides_no_other_violation():
+    broken = {"stowage.dev/extra-specs": "[", "stowage.dev/availability-zone": "east"}
+    pods = pod("x", nodeName="a1", annotations=broken), pod("y", nodeName="a1", annotations=specs(trait__A="maybe"))
+    assert summary(violations(*pods)) == [("WrongZone", ["x"]), ("InvalidRequest", ["x"]), ("InvalidRequest", ["y"])]
+
+
+def test_the_headline_does_not_say_that_rules_hold_for_pods_that_it_could_not_judge():
+    mount = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    result = stowage("audit", given=[*RACKS, pod("x", nodeName="gone"), pod("y", nodeName="a1", volumes=mount)])
+    assert result.exit_code == 0
+    assert result.stdout.startswith("No violation was found")
+    assert "Not checked: 1 pod on unknown nodes; volume claims" in " ".join(result.stdout.split())
+
+
+def drift(policy, counts, last=None, **fields):
+    names = [f"n{number}" for number in range(len(counts))]
+    nodes = [*map(node, names[:-1]), node(names[-1], **(last or {}))]
+    places = [name for name, count in zip(names, counts, strict=True) for _ in range(count)]
+    members = [pod(f"m{n}", group="g", nodeName=name, **fields) for n, name in enumerate(places)]
+    given = [*nodes, group("g", policy), *members]
+    assert stowage("audit", given=given).exit_code == 0
+    return [
+        (each["reason"], each["move"]["from"], each["move"]["to"]) for each in report("audit", given=given)["drift"]
+    ]
+
+
+def test_a_soft_group_has_drifted_when_a_move_that_the_filters_allow_would_be_better():
+    assert drift("soft-anti-affinity", [2, 2, 2, 3, 3, 0]) == [("CouldSpread", "n3", "n5")]
+    assert drift("soft-anti-affinity", [2, 2, 2, 3, 3, 0], {"unschedulable": True}) == []
+    assert drift("soft-anti-affinity", [3, 2, 0], {"cpu": 1}, cpu=2) == []
+    assert drift("soft-anti-affinity", [2, 1, 1]) == []
+    assert drift("soft-affinity", [1, 0, 2]) == [("CouldGather", "n0", "n2")]
+    assert drift("soft-affinity", [1, 0, 2], cpu=4) == []
+    assert drift("soft-affinity", [3, 0]) == []
 
 
 BROKERS = [
@@ -162,3 +272,44 @@ def test_survivors_of_a_started_group_need_no_room_for_all_of_it():
     members = [pod(f"db-{name}", group="g", nodeName=name) for name in ("a1", "a2")]
     found = moves("rack=a", "c1", given=[*RACKS, group("g", "anti-affinity", initialSize=2), *members])
     assert found == {"db-a1": "b1", "db-a2": None}
+
+
+def budget(name="web", **spec):
+    spec["selector"] = {"matchLabels": WEB}
+    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec}
+
+
+def web(*nodes, **fields):
+    return [owned(pod(f"web-{n}", labels=WEB, nodeName=name, **fields)) for n, name in enumerate(nodes)]
+
+
+def hangs(*given):
+    return summary(report("audit", "--without", "a1", given=[*RACKS, *given])["drain"]["blocked"])
+
+
+def test_a_drain_hangs_where_a_sudden_loss_would_not():
+    given = [*RACKS, group("g", "affinity"), budget(maxUnavailable=1), *web("a1", "a1", group="g")]
+    result = stowage("audit", "--without", "a1", given=given)
+    text = " ".join(result.stdout.split())
+    assert result.exit_code == 1
+    assert text.startswith("Without a1, 2 pods would move and none be stranded. A drain would hang")
+    assert "default/web-0 is evicted and does not come back" in text
+    assert "server group g (affinity) is in another host" in text
+
+
+def test_a_drain_goes_on_for_as_long_as_replacements_come_back():
+    assert hangs(budget(maxUnavailable=1), *web("a1", "a1", "a1")) == []
+    assert hangs(budget(minAvailable=3), *web("a1", "b1", "c1")) == [("BudgetExhausted", ["web-0"])]
+    assert hangs(budget(maxUnavailable=1), *web("a1", "a1"), *web("b1", "b1", "")[2:]) == [
+        ("BudgetExhausted", ["web-0", "web-1"])
+    ]
+    assert hangs(budget(minAvailable=0), budget("again", minAvailable=0), *web("a1")) == [("SeveralBudgets", ["web-0"])]
+    bare = [pod(name, labels=WEB, nodeName="a1") for name in "xy"]
+    assert hangs(budget(minAvailable=1), *bare) == [("BudgetExhausted", ["y"])]
+
+
+def test_a_dump_without_budgets_says_that_they_were_not_checked():
+    (stored,) = web("a1")
+    stored["metadata"] |= {"resourceVersion": "7", "uid": "u"}
+    found = report("audit", "--without", "a1", given=[*RACKS, stored])
+    assert (found["drain"]["hangs"], found["notChecked"]) == (None, ["PodDisruptionBudgets that were not read"])

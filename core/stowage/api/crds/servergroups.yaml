@@ -205,6 +205,27 @@ spec:
                         x-kubernetes-list-type: atomic
                         items:
                           type: string
+                drift:
+                  description: How a soft policy could be met better now, by one move for each revision. At most 10 are listed.
+                  type: array
+                  maxItems: 10
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    required: [reason, message]
+                    properties:
+                      reason:
+                        description: CouldSpread or CouldGather.
+                        type: string
+                      message:
+                        description: The drift, for people.
+                        type: string
+                      pod:
+                        description: A member that would be better placed elsewhere.
+                        type: string
+                      node:
+                        description: A node that it could move to.
+                        type: string
                 conditions:
                   description: Satisfied is False while placed members break a hard policy.
                   type: array

@@ -1,6 +1,8 @@
 """Requests, the pod count and host ports: what the kubelet itself would reject a pod for."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from stowage.filters.base import Check, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.capacity import shrink
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.violation import of_host
 from stowage.text import few
 
 _SUMS = {CPU: Usage.REQUESTED_CPU, MEMORY: Usage.REQUESTED_MEMORY, DISK: Usage.REQUESTED_DISK, PODS: Usage.PODS}
@@ -37,6 +40,13 @@ class NodeResourcesFit(Filter):
             if not resource.startswith(keys.PREFIX):
                 yield self._fits(cluster, resource, amount, requested(cluster, resource), True)
 
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        extended = {resource for pod in cluster.pods for resource in pod.extended}
+        for resource in (*_SUMS, *extended):
+            used = cluster.used(_SUMS[resource]) if resource in _SUMS else requested(cluster, resource)
+            for row in (cluster.hosts.live & (used > cluster.allocatable(resource))).nonzero()[0].tolist():
+                yield max(cluster.pods_on(cluster.hosts.at(row)), key=partial(_share, resource))
+
     def _fits(self, cluster: Cluster, resource: str, amount: int, used: Ints, optional: bool) -> Check:
         allocatable = cluster.allocatable(resource)
         passes = allocatable - used >= amount
@@ -58,21 +68,25 @@ class NodeResourcesFit(Filter):
             text = f"requests {want} {resource}; {left} of {whole} is free"
             return Detail(text, fix, blockers, min(1.0, (amount - free) / amount))
 
-        return Check(
-            passes, "too many pods" if resource == PODS else f"insufficient {resource}", detail, topic=resource
-        )
+        def excess(host: Host) -> str:
+            amounts = sum(_share(resource, pod) for pod in cluster.pods_on(host)), host.allocatable.get(resource, 0)
+            has, whole = (format_amount(resource, n) for n in amounts)
+            return f"its pods' requests for {resource} come to {has}, over its allocatable {whole}"
+
+        reason = "too many pods" if resource == PODS else f"insufficient {resource}"
+        return Check(passes, reason, detail, topic=resource, violation=of_host("OverAllocatable", resource, excess))
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         return shrink(failed)
 
 
+def _share(resource: str, pod: PodInfo) -> int:
+    return dict(zip(_SUMS, (*pod.requests, 1), strict=True)).get(resource) or pod.extended.get(resource, 0)
+
+
 def _fewest(pods: list[PodInfo], resource: str, short: int) -> list[PodInfo]:
     """The fewest pods whose leaving would free that much, or none if even all of them would not."""
-
-    def share(pod: PodInfo) -> int:
-        return dict(zip(_SUMS, (*pod.requests, 1), strict=True)).get(resource) or pod.extended.get(resource, 0)
-
-    chosen = []
+    share, chosen = partial(_share, resource), []
     for pod in sorted((pod for pod in pods if not pod.daemon), key=lambda pod: (-share(pod), pod.priority, pod.name)):
         chosen.append(pod)
         if (short := short - share(pod)) <= 0:
@@ -108,6 +122,12 @@ class NodePorts(Filter):
 
         passes = cluster.column(("ports free", wanted), lambda host: not holders(host), np.bool_, pods=True)
         yield Check(passes, "a host port is in use", detail)
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        for host in cluster.hosts:
+            pods = [pod for pod in cluster.pods_on(host) if pod.ports]
+            users = Counter(number for pod in pods for number in {port.port for port in pod.ports})
+            yield from (pod for pod in pods if any(users[port.port] > 1 for port in pod.ports))
 
 
 def _clashes(some: tuple[HostPort, ...], others: tuple[HostPort, ...]) -> bool:

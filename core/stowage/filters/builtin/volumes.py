@@ -1,6 +1,6 @@
 """Volume claims: where their volumes are or can be made, and who else may mount them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -55,6 +55,9 @@ class VolumeBinding(Filter):
             matcher = Matcher(cluster, mounts)
             yield Check(matcher.passes(), _NO_VOLUME, partial(_unmet, matcher), topic=_NO_VOLUME, lasting=False)
 
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        return _out_of_reach(cluster, lambda volume, host: any(t.matches(host.labels) for t in volume.terms))
+
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         cluster, host = failed.cluster, failed.host
         if failed.topic != _NO_VOLUME:
@@ -86,6 +89,9 @@ class VolumeZone(Filter):
                     in_zones(cluster, mount.volume), "the pod's volume is in another zone", detail, topic="volume"
                 )
 
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        return _out_of_reach(cluster, lambda volume, host: not zones_of(volume) or in_zones(cluster, volume)[host.row])
+
 
 class VolumeRestrictions(Filter):
     """Passes no node while another pod mounts one of the pod's ReadWriteOncePod claims."""
@@ -102,6 +108,19 @@ class VolumeRestrictions(Filter):
                 if others := sorted((each for each in users if each.uid != pod.uid), key=str):
                     reason = "another pod uses a ReadWriteOncePod claim"
                     yield Check(_nowhere(cluster), reason, partial(_in_use, name, others))
+
+    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
+        for key, claim in cluster.objects(PersistentVolumeClaim).items():
+            if "ReadWriteOncePod" in claim.spec.access_modes:
+                users = cluster.pods.with_token((VOLUME_CLAIM, key))
+                yield from users if len(users) > 1 else ()
+
+
+def _out_of_reach(cluster: Cluster, reaches: Callable[[PersistentVolume, Host], bool]) -> Iterator[PodInfo]:
+    for pod in cluster.pods:
+        host = cluster.hosts.get(pod.node) if pod.volume_claims else None
+        if host and not all(reaches(mount.volume, host) for mount in mounts_of(cluster, pod) if mount.volume):
+            yield pod
 
 
 def _nowhere(cluster: Cluster) -> Mask:

@@ -1,0 +1,51 @@
+"""The violations of `dedicated`, `isolated` and `confine`, each under the aggregate that states the rule."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from stowage.api import keys
+from stowage.cluster import Aggregate, Cluster, Host, PodInfo
+from stowage.filters.violation import Violation
+from stowage.inventory.tenancy import SYSTEM_NAMESPACES, confined_to, dedicated_to_others, isolated_from
+
+# The topic of the checks that keep a namespace off a host.
+DEDICATION = "dedication"
+
+
+def is_node_agent(cluster: Cluster, pod: PodInfo) -> bool:
+    """Whether the pod may use any host. A static pod is as much a part of its node as a DaemonSet's is."""
+    return (pod.daemon or pod.owner_kind == "Node") and pod.namespace in cluster.config[SYSTEM_NAMESPACES]
+
+
+class Tenancy:
+    """Describes the pods that a host's aggregates do not admit. Make a new one when an aggregate changes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._homes: Callable[[str], tuple[str, ...]] = cache(
+            lambda namespace: confined_to(cluster.aggregates.values(), namespace, cluster.config)
+        )
+
+    def on(self, host: Host) -> list[Violation]:
+        """By pod."""
+        found = [violation for pod in self._cluster.pods_on(host) for violation in self.of(pod, host)]
+        return sorted(found, key=lambda violation: str(violation.pods[0]))
+
+    def of(self, pod: PodInfo, host: Host) -> Iterator[Violation]:
+        if not is_node_agent(self._cluster, pod):
+            for aggregate, reason, text in self._refusals(pod, host):
+                subject, cause = f"HostAggregate {aggregate.name}", (reason, aggregate.name, pod.uid)
+                message = f"pod {pod} runs on {host.name}{text}"
+                yield Violation("Dedication", reason, subject, message, cause, (pod,), (host,), aggregate)
+
+    def _refusals(self, pod: PodInfo, host: Host) -> Iterator[tuple[Aggregate, str, str]]:
+        if host.aggregates:
+            for each in dedicated_to_others(host, pod.namespace):
+                yield each, "DedicatedHostIntruder", f", which aggregate {each.name} dedicates to other namespaces"
+            for each in isolated_from(host, pod.annotations.get(keys.AGGREGATE, "").strip()):
+                yield each, "IsolatedHostIntruder", f" without naming its isolated aggregate {each.name}"
+        homes = self._homes(pod.namespace)
+        if homes and not any(aggregate.name in homes for aggregate in host.aggregates):
+            for name in sorted(homes):
+                text = f", outside aggregate {name}, to which its namespace is confined"
+                yield self._cluster.aggregates[name], "ConfinedPodOutside", text
