@@ -1,45 +1,88 @@
-"""From a file or its text to a Config. The format is told from the content, whatever the file is called."""
+"""From files or their text to a Config. The format is told from the content, whatever a file is called."""
 
 import logging
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from stowage.config.ini import Variables, is_nova_conf, read_entries
 from stowage.config.model import Config
-from stowage.config.nova_conf import is_nova_conf, read_nova_conf
+from stowage.config.nova_conf import nova_notes, nova_settings, with_placement
 from stowage.config.option import ConfigError
-from stowage.config.settings import read_settings
+from stowage.config.rules import FILTERS
+from stowage.config.settings import Remark, read_settings, settings_of
 from stowage.config.yaml_file import yaml_settings
 from stowage.logs import printable
 from stowage.text import to_text
 
 log = logging.getLogger("stowage.config")
 
+_SUFFIXES = (".conf", ".yaml", ".yml", ".json")
+# A nova.conf with all its comments is about 250 KiB.
+_MOST_BYTES = 2**21
 
-def load_config(path: Path | str | None) -> Config:
-    """The configuration in that file, or the defaults for None. Raises ConfigError."""
-    if path is None:
-        return Config()
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise ConfigError(printable(f"{path}: cannot read the configuration: {error.strerror}")) from None
-    return parse_config(to_text(data), str(path))
+
+class ConfigFile(NamedTuple):
+    name: str
+    text: str
+
+
+def load_config(path: Path | str | Iterable[Path | str] | None) -> Config:
+    """The configuration in those files and folders, or the defaults for none. Raises ConfigError."""
+    return _logged(*merge_files(read_files(path)))
 
 
 def parse_config(text: str, source_name: str = "configuration") -> Config:
     """As `load_config`, with `source_name` standing for the file in messages."""
-    config, notes = _parse(text, source_name)
-    for note in notes:
-        log.info("%s: %s", source_name, note)
-    return config
+    return _logged(*merge_files([ConfigFile(source_name, text)]))
 
 
 def config_notes(text: str, source_name: str = "configuration") -> list[str]:
     """Where a nova.conf will behave otherwise than it did in Nova. There are none for YAML."""
-    return _parse(text, source_name)[1]
+    return [note.text for note in merge_files([ConfigFile(source_name, text)])[1]]
 
 
-def _parse(text: str, source: str) -> tuple[Config, list[str]]:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if is_nova_conf(text):
-        return read_nova_conf(text, source)
-    return Config(**read_settings(yaml_settings(text, source))), []
+def read_files(paths: Path | str | Iterable[Path | str] | None) -> list[ConfigFile]:
+    """Each file in turn. A folder stands for its configuration files, by name, as with Nova's --config-dir."""
+    given = [Path(each) for each in ([paths] if isinstance(paths, Path | str) else paths or ())]
+    try:
+        files = [_read(each) for path in given for each in (_files_in(path) if path.is_dir() else [path])]
+    except OSError as error:
+        raise ConfigError(printable(f"{error.filename}: cannot read the configuration: {error.strerror}")) from None
+    if given and not files:
+        raise ConfigError(printable(f"{given[0]}: the folder holds no file that ends in {', '.join(_SUFFIXES)}"))
+    return files
+
+
+def merge_files(files: Sequence[ConfigFile]) -> tuple[Config, list[Remark]]:
+    """The configuration, in which a later file wins key by key, and the notes on any nova.conf."""
+    texts = [(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")) for name, text in files]
+    nova = {name: read_entries(text, name) for name, text in texts if is_nova_conf(text)}
+    variables = Variables(entry for name, _ in texts for entry in nova.get(name, ()))
+    settings = [
+        nova_settings(nova[name], variables) if name in nova else yaml_settings(text, name) for name, text in texts
+    ]
+    values = read_settings(settings)
+    config = Config(**values)
+    if not nova:
+        return config, []
+    if any(each.source in nova for each in settings_of(FILTERS.option, settings)[:1]):
+        config = with_placement(config)
+    return config, [Remark(next(iter(nova)), 1, text) for text in nova_notes(config, values)]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.iterdir() if each.suffix.lower() in _SUFFIXES and each.name[0] != ".")
+
+
+def _read(path: Path) -> ConfigFile:
+    with path.open("rb") as stream:
+        if len(data := stream.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+            raise ConfigError(printable(f"{path}: a configuration file may be 2 MiB at most"))
+    return ConfigFile(str(path), to_text(data))
+
+
+def _logged(config: Config, notes: Iterable[Remark]) -> Config:
+    for note in notes:
+        log.info("%s: %s", note.source, note.text)
+    return config

@@ -1,10 +1,11 @@
 """How an option's value is read and checked. This module is public: plug-ins build on it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any, Generic, TypeVar
+
+from stowage.config.spelling import did_you_mean
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -31,24 +32,22 @@ class PciAlias:
     node_selector: Mapping[str, str] = field(default_factory=dict)
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
-    """The known name most like `word`, whatever its case."""
-    folded = {name.casefold(): name for name in known}
-    return folded[get_close_matches(word.casefold(), folded, n=1, cutoff=0)[0]]
+class UnexpectedError(ValueError):
+    """A value of the wrong kind. `what` describes the right kind without quoting the value."""
 
-
-def _expected(what: str, value: object) -> ValueError:
-    found = "a list" if isinstance(value, list) else "a map" if isinstance(value, dict) else repr(value)[:80]
-    return ValueError(f"expected {what}, not {found}")
+    def __init__(self, what: str, value: object, advice: str = "") -> None:
+        found = "a list" if isinstance(value, list) else "a map" if isinstance(value, dict) else repr(value)[:80]
+        super().__init__(f"expected {what}, not {found}{advice}")
+        self.what = what
 
 
 def _number(what: str, accept: Callable[[float], bool], **bounds: int) -> Reader[float]:
     def read(value: object) -> float:
         text = str(value).strip() if isinstance(value, str | int | float) else ""
         if not (_NUMBER.fullmatch(text) and accept(float(text))):
-            raise _expected(what, value)
+            raise UnexpectedError(what, value)
         if abs(float(text)) > LARGEST:
-            raise _expected(f"a number no larger than {LARGEST:g}", value)
+            raise UnexpectedError(f"a number no larger than {LARGEST:g}", value)
         return float(text)
 
     return Reader(read, {"type": "number", **bounds})
@@ -62,7 +61,7 @@ def count(least: int) -> Reader[int]:
 def one_of(*choices: str) -> Reader[str]:
     def read(value: object) -> str:
         if (word := _text(value)) not in choices:
-            raise ValueError(f"expected {' or '.join(choices)}, not {word!r}; did you mean {nearest(word, choices)}?")
+            raise UnexpectedError(" or ".join(choices), word, did_you_mean(word, choices))
         return word
 
     return Reader(read, {"enum": [*choices]})
@@ -71,7 +70,7 @@ def one_of(*choices: str) -> Reader[str]:
 def map_of(reader: Reader[T_co]) -> Reader[Mapping[str, T_co]]:
     def read(value: object) -> Mapping[str, T_co]:
         if not isinstance(value, dict):
-            raise _expected("a map", value)
+            raise UnexpectedError("a map", value)
         result = {}
         for key, item in value.items():
             name = _text(key)
@@ -86,13 +85,13 @@ def map_of(reader: Reader[T_co]) -> Reader[Mapping[str, T_co]]:
 
 def _boolean(value: object) -> bool:
     if not isinstance(value, str | int) or (answer := _BOOLEANS.get(str(value).strip().lower())) is None:
-        raise _expected("true or false", value)
+        raise UnexpectedError("true or false", value)
     return answer
 
 
 def _text(value: object) -> str:
     if not (isinstance(value, str) and value.strip() and value.strip().isprintable()):
-        raise _expected("a name", value)
+        raise UnexpectedError("a name", value)
     return value.strip()
 
 
@@ -101,26 +100,26 @@ def _words(value: object) -> tuple[str, ...]:
     if isinstance(value, str):
         return tuple(word.strip() for word in value.split(",") if word.strip())
     if not isinstance(value, list):
-        raise _expected("a list", value)
+        raise UnexpectedError("a list", value)
     return tuple(_text(item) for item in value)
 
 
 def _label_value(value: object) -> str:
     if not isinstance(value, str):
-        raise _expected("a label value in quotes", value)
+        raise UnexpectedError("a label value in quotes", value)
     return value
 
 
 def _pci_alias(value: object) -> PciAlias:
     if not isinstance(value, dict):
-        raise _expected("a map such as {resource: nvidia.com/gpu}", value)
+        raise UnexpectedError("a map such as {resource: nvidia.com/gpu}", value)
     known = ("resource", "nodeSelector")
     for key in value:
         if key not in known:
-            raise ValueError(f"unknown key {key!r}; did you mean {nearest(str(key), known)}?")
+            raise ValueError(f"unknown key {key!r}{did_you_mean(str(key), known) or '; use resource and nodeSelector'}")
     resource = value.get("resource")
     if not (isinstance(resource, str) and _RESOURCE.fullmatch(resource)):
-        raise _expected("resource to be an extended resource such as nvidia.com/gpu", resource)
+        raise UnexpectedError("resource to be an extended resource such as nvidia.com/gpu", resource)
     selector = value.get("nodeSelector")
     return PciAlias(resource, {} if selector is None else _LABELS.read(selector))
 

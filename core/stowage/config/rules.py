@@ -10,7 +10,8 @@ from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from stowage.config.option import ConfigError, Option, modules_of
-from stowage.config.readers import NUMBER, WORDS, Reader, map_of, nearest
+from stowage.config.readers import NUMBER, WORDS, Reader, map_of
+from stowage.config.spelling import did_you_mean
 from stowage.config.unsupported import UNSUPPORTED_FILTERS, UNSUPPORTED_WEIGHERS
 from stowage.logs import printable
 
@@ -118,20 +119,29 @@ class Catalog:
         return rules
 
     def _read(self, value: object) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for written in WORDS.read(value) for name in self._resolve(written)))
-
-    def _resolve(self, written: str) -> tuple[str, ...]:
-        if not re.fullmatch(r"[\w.-]+", written):
-            # Not quoted: in a nova.conf this may be another option, indented by mistake, with its secret.
-            raise ValueError(f"expected {self.kind} names separated by commas")
-        name = written.rpartition(".")[2] if written.startswith("nova.scheduler.") else written
-        if name in self.known:
-            return self.known[name]
-        if name in (plugins := entry_points(group=self.package).names):
-            return (name,)
-        if name in self.unsupported:
-            raise ValueError(f"{name} is not supported: {self.unsupported[name]}")
-        raise ValueError(f"unknown {self.kind} {written!r}; did you mean {nearest(name, (*self.known, *plugins))}?")
+        """The rules that a list selects, each once. The ValueError names everything that is wrong, a line for each."""
+        known = {name: (name,) for name in entry_points(group=self.package).names} | self.known
+        selected: list[str] = []
+        problems, strangers = [], []
+        for written in dict.fromkeys(WORDS.read(value)):
+            if not re.fullmatch(r"[\w.-]+", written):
+                # Not quoted: in a nova.conf this may be another option, indented by mistake, with its secret.
+                raise ValueError(f"expected {self.kind} names separated by commas")
+            name = written.rpartition(".")[2] if written.startswith("nova.scheduler.") else written
+            if name in known:
+                selected += known[name]
+            elif name in self.unsupported:
+                problems.append(f"{name} is not supported: {self.unsupported[name]}")
+            elif advice := did_you_mean(name.rpartition(".")[2], known):
+                problems.append(f"unknown {self.kind} {written!r}{advice}")
+            else:
+                strangers.append(repr(written))
+        if strangers:
+            plural, them = ("s", "them") if len(strangers) > 1 else ("", "it")
+            problems.append(f"unknown {self.kind}{plural} {', '.join(strangers)}; remove {them}, or write a plug-in")
+        if problems:
+            raise ValueError("\n".join(problems))
+        return tuple(dict.fromkeys(selected))
 
 
 def _unloadable(name: str, source: str, error: Exception) -> ConfigError:

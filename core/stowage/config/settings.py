@@ -1,14 +1,31 @@
-"""What both file formats come down to: keys with a value and a line, which are then checked alike."""
+"""What both file formats come down to: keys with a value and a place, which are then checked alike."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from stowage.config.model import options_for
 from stowage.config.option import ConfigError, Option
-from stowage.config.readers import nearest
+from stowage.config.readers import UnexpectedError
 from stowage.config.rules import FILTERS, PLUGIN_WEIGHT_MULTIPLIERS, WEIGHERS
+from stowage.config.spelling import did_you_mean
 from stowage.logs import printable
+
+
+class Remark(NamedTuple):
+    """A fault or a note, and its place."""
+
+    source: str
+    line: int
+    text: str
+
+
+class SettingsError(ConfigError):
+    """The faults in the files."""
+
+    def __init__(self, *faults: Remark) -> None:
+        super().__init__("\n".join(printable(f"{each.source}:{each.line}: {each.text}") for each in faults))
+        self.faults = faults
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,40 +39,55 @@ class Setting:
     value: Callable[[Option[Any]], object]
     # Whether it may belong to Nova, so that an unknown name is no mistake.
     shared: bool = False
+    # Whether it takes text from other options, any of which may be a password.
+    secret: bool = False
 
-    def error(self, problem: str) -> ConfigError:
-        return error_at(self.source, self.line, problem)
+    def faults(self, error: ValueError) -> list[Remark]:
+        problems = str(error).split("\n")
+        if self.secret:
+            problem = f"expected {error.what}" if isinstance(error, UnexpectedError) else "this is not valid"
+            problems = [f"{problem} once its $variables are expanded; write the value out to see more"]
+        return [Remark(self.source, self.line, f"{self.name}: {problem}") for problem in problems]
 
 
-def error_at(source: str, line: int, problem: str) -> ConfigError:
-    return ConfigError(printable(f"{source}:{line}: {problem}"))
+def error_at(source: str, line: int, problem: str) -> SettingsError:
+    return SettingsError(Remark(source, line, problem))
 
 
-def read_settings(settings: Iterable[Setting]) -> dict[str, Any]:
-    """The value of each option that is set. Of two settings with one name the later wins."""
-    by_name = {setting.name: setting for setting in settings}
+def read_settings(files: Sequence[Sequence[Setting]]) -> dict[str, Any]:
+    """The value of each option that is set. Raises SettingsError."""
     # The lists of rules come first, since their plug-ins bring options.
-    options = options_for(_values((FILTERS.option, WEIGHERS.option), by_name))
+    options = options_for(_values((FILTERS.option, WEIGHERS.option), files, []))
     known = {name for option in options.values() for name in option.names}
-    for name, setting in by_name.items():
-        if name not in known and not setting.shared:
-            raise setting.error(f"unknown key {name!r}; did you mean {nearest(name, options)}?")
-
-    values = _values(options.values(), by_name)
-    key = PLUGIN_WEIGHT_MULTIPLIERS.name
-    for name in values.get(key, ()):
+    unknown = [
+        Remark(each.source, each.line, f"unknown key {each.name!r}{did_you_mean(each.name, known) or '; remove it'}")
+        for each in [each for file in files for each in file if each.name not in known and not each.shared][:20]
+    ]
+    values = _values(options.values(), files, unknown)
+    for name in values.get(PLUGIN_WEIGHT_MULTIPLIERS.name, ()):
         if name in WEIGHERS.builtin or name not in values.get(WEIGHERS.key, ()):
-            raise by_name[key].error(f"{key}: {name!r} is not a plug-in that {WEIGHERS.key} lists")
+            error = ValueError(f"{name!r} is not a plug-in that {WEIGHERS.key} lists")
+            raise SettingsError(*settings_of(PLUGIN_WEIGHT_MULTIPLIERS, files)[0].faults(error))
     return values
 
 
-def _values(options: Iterable[Option[Any]], by_name: dict[str, Setting]) -> dict[str, Any]:
+def settings_of(option: Option[Any], files: Sequence[Sequence[Setting]]) -> list[Setting]:
+    """The last setting under each of the option's names, strongest first. A later file beats an earlier one."""
+    last = {each.name: (-index, each) for index, file in enumerate(files) for each in file if each.name in option.names}
+    # To Nova, initial_x is no old name for x, but what applies when no file sets x.
+    names = sorted(filter(last.get, option.names), key=lambda name: (name == f"initial_{option.name}", last[name][0]))
+    return [last[name][1] for name in names]
+
+
+def _values(options: Iterable[Option[Any]], files: Sequence[Sequence[Setting]], faults: list[Remark]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for option in options:
-        for setting in filter(None, map(by_name.get, option.names)):
+        for setting in settings_of(option, files):
             try:
                 if (value := setting.value(option)) is not None:
                     values.setdefault(option.name, option.reader.read(value))
             except ValueError as error:
-                raise setting.error(f"{setting.name}: {error}") from None
+                faults += setting.faults(error)
+    if faults:
+        raise SettingsError(*faults)
     return values
