@@ -20,5 +20,5 @@ def did_you_mean(written: str, known: Iterable[str]) -> str:
 
 
 def _own_words(name: str, other: str) -> str:
-    own, shared = ([word.lower().removesuffix("s") for word in _WORD.findall(each)] for each in (name, other))
-    return "".join(word for word in own if word not in shared)
+    shared = {word.lower().removesuffix("s") for word in _WORD.findall(other)}
+    return "".join(word for word in map(str.lower, _WORD.findall(name)) if word.removesuffix("s") not in shared)

@@ -1,17 +1,21 @@
 """Nova's way of weighing. This module is public: plug-ins build on it."""
 
+import logging
 from abc import abstractmethod
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 
 from stowage.cluster import Cluster, Floats, Host, Ints
 from stowage.config import Option
-from stowage.config.readers import LARGEST
+from stowage.config.readers import NUMBER
 from stowage.config.rules import PLUGIN_WEIGHT_MULTIPLIERS
 from stowage.filters.base import Request
-from stowage.inventory.metadata import smallest
+from stowage.logs import printable
 from stowage.weighers.base import Weigher
+
+log = logging.getLogger(__name__)
 
 
 class NormalisedWeigher(Weigher):
@@ -53,6 +57,22 @@ class NormalisedWeigher(Weigher):
             return configured or None
 
         def on(host: Host) -> float:
-            return min(max(smallest(host, option, configured, float), -LARGEST), LARGEST)
+            given = [
+                _override(each.name, option, each.spec.metadata[option])
+                for each in host.aggregates
+                if option in each.spec.metadata
+            ]
+            usable = [value for value in given if value is not None]
+            return min(usable) if given and usable == given else configured
 
         return cluster.column(("multiplier", self.name), on, np.float64).take(rows)
+
+
+@lru_cache(maxsize=1024)
+def _override(aggregate: str, option: str, text: str) -> float | None:
+    """An aggregate's multiplier, or None for one that is refused. The cache keeps that to one warning."""
+    try:
+        return NUMBER.read(text)
+    except ValueError as error:
+        log.warning("%s", printable(f"HostAggregate {aggregate}: {option}: {error}; the configured one applies"))
+        return None
