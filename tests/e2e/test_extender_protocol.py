@@ -9,6 +9,7 @@ import pytest
 from stowage_extender.routes import MAX_REQUEST_BYTES
 from tests.e2e.harness import group, node, pod, wait_for, wait_until_equal
 from tests.e2e.harness.proxy import Proxy
+from tests.unit.reports.test_absurd_weights import SIDES, preferring
 
 NAMES = ["small", "large", "medium", "also-large"]
 
@@ -94,6 +95,12 @@ def test_a_bad_request_gets_a_clear_4xx_and_stops_nothing(cluster, ask):
     ]:
         status, reply = ask(verb, body)
         assert status == 400 and cause in reply["Error"], (body, reply)
+    for side in SIDES:
+        heavy = {"Pod": pod("p", affinity=preferring(side, 10**30)), "NodeNames": ["small"]}
+        assert "weight must be from 1 to 100" in ask("filter", heavy)[1]["FailedAndUnresolvableNodes"]["small"]
+        assert ask("prioritize", heavy)[0] == 200
+        status, reply = ask("prioritize", heavy | {"Pod": pod("p", affinity=preferring(side, 1e30))})
+        assert status == 400 and ".weight" in reply["Error"]
     too_long = {"Content-Length": str(MAX_REQUEST_BYTES + 1)}
     assert ask("filter", b"{}", headers=too_long) == (413, {"Error": "the filter request is larger than 128 MiB"})
     assert ask("filter", {"Pod": pod("p"), "NodeNames": ["small"]}) == (200, {"NodeNames": ["small"]})

@@ -8,7 +8,7 @@ from stowage.api import keys
 from stowage.api.objects import Object, Pod
 from stowage.api.resources import Flavor, HostAggregate, ImageProfile, PlacementQuota
 from stowage.cluster import Cluster, Group, PodInfo
-from stowage.config import KEYS, Config
+from stowage.config import KEYS, Config, readers
 from stowage.errors import StowageError
 from stowage.inventory.request import Request
 from stowage_cli.inputs.catalog import KINDS
@@ -138,6 +138,11 @@ class References:
         for key, entry in spec.at("metadata").entries():
             if key not in _METADATA_KEYS and (near := nearest(key, _METADATA_KEYS, cutoff=0.93)):
                 yield entry.warning("unknown-key", "Stowage takes this for plain metadata", f"Write {near}.")
+            elif key.endswith("_weight_multiplier"):
+                try:
+                    readers.NUMBER.read(entry.value)
+                except ValueError as error:
+                    yield entry.error("invalid-value", str(error), "Write a number such as 2.0 or -1.0.")
         nodes = self._names.get(("Node", ""), Names())
         missing = [host for host in spec.at("hosts").each() if nodes and host.text not in nodes]
         if missing:

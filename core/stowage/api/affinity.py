@@ -83,22 +83,28 @@ def _pod_rules(encoded: bytes, namespace: str) -> PodRules:
     )
     errors = []
 
-    def compile_all(terms: Iterable[tuple[PodAffinityTerm, int]]) -> tuple[PodTerm, ...]:
+    def compile_all(terms: Iterable[tuple[PodAffinityTerm, int, int]]) -> tuple[PodTerm, ...]:
         compiled = []
-        for term, weight in terms:
+        for term, sign, weight in terms:
             try:
-                compiled.append(_pod_term(term, namespace, weight))
+                compiled.append(_pod_term(term, namespace, sign and sign * _weight(weight)))
             except SelectorError as error:
                 errors.append(f"pod affinity: {error}")
         return tuple(compiled)
 
-    affinity = compile_all((term, 0) for term in near.required)
-    anti_affinity = compile_all((term, 0) for term in far.required)
+    affinity = compile_all((term, 0, 0) for term in near.required)
+    anti_affinity = compile_all((term, 0, 0) for term in far.required)
     preferred = compile_all(
-        (term.pod_affinity_term, sign * term.weight) for sign, side in ((1, near), (-1, far)) for term in side.preferred
+        (term.pod_affinity_term, sign, term.weight) for sign, side in ((1, near), (-1, far)) for term in side.preferred
     )
     influence = preferred + tuple(term._replace(weight=_HARD_AFFINITY_WEIGHT) for term in affinity)
     return PodRules(affinity, anti_affinity, preferred, influence, errors[0] if errors else "")
+
+
+def _weight(weight: int) -> int:
+    if not 1 <= weight <= 100:
+        raise SelectorError("a preferred term's weight must be from 1 to 100")
+    return weight
 
 
 def _pod_term(term: PodAffinityTerm, namespace: str, weight: int) -> PodTerm:
@@ -120,7 +126,7 @@ def node_rules(spec: PodSpec) -> NodeRules:
     if affinity.required is not None:
         required = tuple(map(_required_node_term, affinity.required.node_selector_terms or ()))
     try:
-        preferred = tuple((term.weight, compile_node_term(term.preference)) for term in affinity.preferred)
+        preferred = tuple((_weight(term.weight), compile_node_term(term.preference)) for term in affinity.preferred)
     except SelectorError as error:
         return NodeRules(selector, required, error=f"preferred node affinity: {error}")
     return NodeRules(selector, required, preferred)

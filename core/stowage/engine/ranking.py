@@ -101,10 +101,13 @@ class Ranker:
         for weigher in self._weighers:
             try:
                 scores = weigher.scores(request, self._cluster, rows)
-                if scores is not None:
-                    if scores.shape != rows.shape or not np.isfinite(scores).all():
-                        raise ValueError("a weigher must give one finite number for each row")
+                if scores is None:
+                    continue
+                if scores.shape == rows.shape and np.abs(scores).max() <= readers.LARGEST:
                     weights[weigher.name] = scores
+                else:
+                    problem = f"it must give each host one number, no larger than {readers.LARGEST:g}"
+                    log.error("%s is left out for pod %s: %s", weigher.name, request.pod, problem)
             # A preference is not worth leaving a pod Pending for.
             except Exception:
                 log.exception("%s failed on pod %s, and is left out", weigher.name, request.pod)

@@ -6,6 +6,7 @@ import pytest
 
 from stowage.config import ConfigError, Option, load_config, parse_config, readers
 from stowage.filters.base import Check, Filter
+from stowage.weighers.base import Weigher
 from stowage.weighers.normalised import NormalisedWeigher
 from tests.builders import engine, node, place, pod
 from tests.unit.filters.helpers import asking, pending_reason
@@ -43,6 +44,13 @@ class FussyFilter(Filter):
 class BrokenWeigher(NormalisedWeigher):
     def raw(self, request, cluster):
         raise KeyError("oops")
+
+
+class WildWeigher(Weigher):
+    score = 0.0
+
+    def scores(self, request, cluster, rows):
+        return np.where(rows == rows[0], self.score, 0.0)
 
 
 @pytest.fixture
@@ -133,6 +141,16 @@ def test_a_weigher_that_raises_is_left_out(install):
     install({"stowage.weighers": {"BrokenWeigher": f"{__name__}:BrokenWeigher"}})
     scheduler = engine(node("a"), node("b", memory="32Gi"), weight_classes=("BrokenWeigher", "RAMWeigher"))
     assert place(scheduler, pod()) == ["b"]
+
+
+@pytest.mark.parametrize("score", [1e30, 1.7e308, np.inf, np.nan])
+def test_a_weigher_with_an_absurd_score_is_left_out_in_one_line(install, monkeypatch, caplog, score):
+    install({"stowage.weighers": {"WildWeigher": f"{__name__}:WildWeigher"}})
+    monkeypatch.setattr(WildWeigher, "score", score)
+    scheduler = engine(node("a"), node("b", memory="32Gi"), weight_classes=("WildWeigher", "RAMWeigher"))
+    assert place(scheduler, pod()) == ["b"]
+    assert "WildWeigher is left out" in caplog.text
+    assert "Traceback" not in caplog.text
 
 
 @pytest.mark.parametrize(
