@@ -46,10 +46,10 @@ def cluster_options(command: F) -> F:
 
 
 def config_option(command: F) -> F:
-    """Adds `config_file`."""
-    return click.option(
-        "--config", "config_file", type=click.Path(path_type=Path), metavar="FILE", help="A YAML file or a nova.conf."
-    )(command)
+    """Adds `config_files`."""
+    text = "A YAML file or a nova.conf, or a folder of them. Repeat it for more: later files win key by key."
+    path = click.Path(path_type=Path)
+    return click.option("--config", "config_files", type=path, metavar="PATH", multiple=True, help=text)(command)
 
 
 def output_option(command: F) -> F:
@@ -60,7 +60,7 @@ def output_option(command: F) -> F:
 
 
 def daemon_options(command: F) -> F:
-    """Adds `health_listen`, `config_file`, `kubeconfig`, `context`, `log_format` and `log_level`."""
+    """Adds `health_listen`, `config_files`, `kubeconfig`, `context`, `log_format` and `log_level`."""
     levels = click.Choice(["debug", "info", "warning", "error"])
     command = click.option("--log-level", type=levels, default="info", show_default=True)(command)
     formats = click.Choice(["text", "json"])

@@ -1,5 +1,6 @@
 """Several files, $variables, and the advice on unknown names."""
 
+import logging
 import random
 import string
 
@@ -8,6 +9,8 @@ import pytest
 from stowage.config import KEYS, Config, ConfigError, load_config, parse_config
 from stowage.config.model import builtin_options
 from stowage.config.rules import FILTERS, WEIGHERS
+from tests.e2e.harness import node, pod
+from tests.unit.reports.support import placements, report, stowage
 from tests.unit.test_config import problem
 
 NUMBERS = sorted(
@@ -153,3 +156,32 @@ def test_a_name_is_suggested_for_a_slip_and_not_for_a_stranger(template, names, 
 @pytest.mark.parametrize("key", NUMBERS)
 def test_no_key_takes_an_absurd_number(key):
     assert problem(f"{key}: 1e30") == f"f:1: {key}: expected a number no larger than 1e+15, not '1e30'"
+
+
+def test_the_reports_merge_every_config_and_repeat_them_in_their_advice(tmp_path):
+    first, second = save(tmp_path, "max_instances_per_host = 1", "ram_weight_multiplier: -1")
+    given = [node("big", memory="64Gi"), node("small", memory="8Gi"), pod("p"), pod("q"), pod("r")]
+    flags = ("--config", first, "--config", second)
+    expected = {"p": "small", "q": "big", "r": None}
+    assert placements(*flags, given=given) == placements("--config", tmp_path, given=given) == expected
+    assert f"--config {first} --config {second}" in stowage("simulate", *flags, given=given).stdout
+
+
+@pytest.mark.parametrize(
+    "command", ["simulate", "explain p", "audit", "map", "validate", "extender", "operator", "sandbox"]
+)
+def test_every_command_reads_every_config(tmp_path, monkeypatch, command):
+    for name in ("basicConfig", "captureWarnings"):
+        monkeypatch.setattr(logging, name, lambda *_, **__: None)
+    first, second = save(tmp_path, "\nmax_attempts = none", "hold_seconds = 1")
+    given = [] if command in ("extender", "operator", "sandbox") else [node("a"), pod("p")]
+    nowhere = [f"--kubeconfig={tmp_path}/none"] if command in ("extender", "operator") else []
+    result = stowage(*command.split(), "--config", first, "--config", second, *nowhere, given=given)
+    assert result.exit_code != 0
+    assert f"{first}:2: " in result.output
+
+
+def test_validate_says_when_it_holds_the_manifests_to_neither_configuration(tmp_path):
+    paths = save(tmp_path, "[stowage]\nmax_attempts = 1", "[stowage]\nmax_attempts = 2")
+    findings = report("validate", "-f", paths[0], "-f", paths[1])["findings"]
+    assert [each["file"] for each in findings if "not checked against" in each["message"]] == list(map(str, paths))

@@ -32,7 +32,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--tls-client-ca-file", type=_FILE, help="The CA that signs the scheduler's client certificate.")
 @click.option("--insecure-allow-remote", is_flag=True, help="Serve the verbs off loopback without mutual TLS.")
 @daemon_options
-def command(config_file: Path | None, log_format: str, log_level: str, **options: Any) -> None:
+def command(config_files: tuple[Path, ...], log_format: str, log_level: str, **options: Any) -> None:
     """Run the scheduler extender: POST /filter, /prioritize, /bind and /preempt."""
     if sys.platform == "win32":
         raise StowageError("the extender does not run on Windows")
@@ -42,4 +42,4 @@ def command(config_file: Path | None, log_format: str, log_level: str, **options
     if any(files) and not all(files):
         raise click.UsageError("--tls-cert-file, --tls-key-file and --tls-client-ca-file go together")
     setup_logging(log_format, log_level)
-    uvloop.run(serve(load_config(config_file), Options(tls=TlsFiles(*files) if all(files) else None, **options)))
+    uvloop.run(serve(load_config(config_files), Options(tls=TlsFiles(*files) if all(files) else None, **options)))

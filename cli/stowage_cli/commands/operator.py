@@ -20,7 +20,7 @@ from stowage_operator.app import Operator
 def command(
     health_listen: tuple[str, int],
     lease: tuple[str, str] | None,
-    config_file: Path | None,
+    config_files: tuple[Path, ...],
     kubeconfig: str | None,
     context: str | None,
     log_format: str,
@@ -34,7 +34,7 @@ def command(
         raise StowageError("the operator does not run on Windows")
     import uvloop
 
-    config = load_config(config_file)
+    config = load_config(config_files)
     setup_logging(log_format, log_level)
     if log_level != "debug":
         # kopf reports every handler call, and every retry of an outage that the operator reports once.

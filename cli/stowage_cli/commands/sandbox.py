@@ -57,7 +57,7 @@ _DEFAULT_NODES = 6
 )
 def command(
     files: tuple[str, ...],
-    config_file: Path | None,
+    config_files: tuple[Path, ...],
     nodes: int | None,
     profile: str,
     kubernetes_version: str | None,
@@ -72,7 +72,9 @@ def command(
     if binaries and kubernetes_version:
         raise click.UsageError("give --binaries or --kubernetes-version, not both")
     steps, found = _read(files)
-    config = options_of(found.config(config_file) or load_config(None))
+    config = options_of(found.config(config_files) or load_config(None))
+    for note in found.notes:
+        _say(note)
     if nodes is None:
         nodes = 0 if any(document.kind == "Node" for step in steps for document in step) else _DEFAULT_NODES
     programs = find_binaries(kubernetes_version, binaries, _say)

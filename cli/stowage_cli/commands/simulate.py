@@ -48,8 +48,9 @@ def command(scene: Scene, output: str, everything: bool) -> None:
     else:
         page.heading(*headline(f"Placed {placed:,} of {counted(len(outcomes), 'pod')}.", False, unchecked))
         given = click.get_current_context().params
-        flags = {"-n": "namespace", "--config": "config_file", "--kubeconfig": "kubeconfig", "--context": "context"}
-        options = [("-f", file) for file in given["files"]] + [(flag, given[name]) for flag, name in flags.items()]
+        flags = {"-n": "namespace", "--kubeconfig": "kubeconfig", "--context": "context"}
+        options = [("-f", file) for file in given["files"]] + [("--config", file) for file in given["config_files"]]
+        options += [(flag, given[name]) for flag, name in flags.items()]
         words = [str(word) for option in options if option[1] for word in option]
         # `explain` leaves a dump's Pending pods unplaced, so for one of those it could tell another story.
         if is_new(pending[0]):

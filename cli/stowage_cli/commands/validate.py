@@ -28,7 +28,7 @@ from stowage_cli.validate.render import as_json, as_text
 @output_option
 def command(
     files: tuple[str, ...],
-    config_file: Path | None,
+    config_files: tuple[Path, ...],
     namespace: str,
     schedulers: tuple[str, ...],
     strict: bool,
@@ -39,9 +39,9 @@ def command(
     Finds what the API server would refuse, and what it would accept though it cannot do what was meant. Each finding
     has its file, line and fix. Exit status 1 means that there is an error.
     """
-    if not files and config_file is None:
+    if not files and not config_files:
         raise click.UsageError("Name what to check, with -f or --config.")
-    report = validate(files, config_file=config_file, namespace=namespace, schedulers=schedulers)
+    report = validate(files, config_files=config_files, namespace=namespace, schedulers=schedulers)
     valid = not report.count("error") and not (strict and report.count("warning"))
     click.echo(as_json(report, valid) if output == "json" else "\n".join(as_text(report)))
     sys.exit(0 if valid else 1)

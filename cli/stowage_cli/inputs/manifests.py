@@ -1,7 +1,7 @@
 """From paths to the typed objects that a cluster would hold once the files were applied."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,8 @@ from stowage.api import keys, kinds
 from stowage.api.objects import Namespace, Object, ObjectMeta, PersistentVolumeClaim, Pod, PodSpec
 from stowage.api.resources import ServerGroup
 from stowage.api.storage import PersistentVolume
-from stowage.config import Config, load_config, parse_config
+from stowage.config import Config, parse_config
+from stowage.config.load import merge_files, read_files
 from stowage.errors import StowageError
 from stowage.logs import printable
 from stowage_cli.inputs import limits
@@ -47,15 +48,20 @@ class Manifests:
     # Where each object, or the workload that it came from, is written.
     locations: dict[Key, Location] = field(default_factory=dict)
 
-    def config(self, config_file: Path | None = None) -> Config | None:
-        """The configuration to use: `config_file`, else a file among the input, else a dump's ConfigMap."""
-        if config_file is not None:
-            return load_config(config_file)
+    def config(self, config_files: Sequence[Path] = ()) -> Config | None:
+        """The configuration to use: `config_files`, else a file among the input, else a dump's ConfigMap."""
         found = [each for each in self.configs if each.location.line is None]
+        if config_files:
+            chosen = read_files(config_files)
+            unused = [each.location for each in found if each.text not in {file.text for file in chosen}]
+            self.notes += (printable(f"{each}: not used, since --config is given") for each in unused)
+            return merge_files(chosen)[0]
         found = found or [each for each in self.configs if each.namespace == HOME_NAMESPACE] or self.configs
         if len({each.text for each in found}) > 1:
             places = ", ".join(printable(str(each.location)) for each in found[:_MOST_MESSAGES])
-            raise StowageError(f"the input holds several configurations ({places}). Choose one with --config.")
+            raise StowageError(
+                f"the input holds several configurations ({places}). Choose one with --config, or each in turn."
+            )
         if found and found[0].namespace not in ("", HOME_NAMESPACE):
             self.notes.append(foreign_config_note(found[0].namespace))
         return parse_config(found[0].text, str(found[0].location)) if found else None

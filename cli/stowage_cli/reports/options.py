@@ -12,7 +12,7 @@ from stowage_cli.reports.page import warn
 from stowage_cli.reports.scene import load_scene, place_first
 
 Report = Callable[..., None]
-_SOURCES = ("files", "live", "config_file", "kubeconfig", "context", "namespace")
+_SOURCES = ("files", "live", "config_files", "kubeconfig", "context", "namespace")
 
 
 def pass_scene(*, files_required: bool = False, simulate: bool = False) -> Callable[[Report], Report]:

@@ -19,7 +19,7 @@ from stowage_cli.reports.progress import progress_bar
 def load_scene(
     files: Sequence[str],
     live: bool,
-    config_file: Path | None,
+    config_files: tuple[Path, ...],
     kubeconfig: str | None,
     context: str | None,
     namespace: str | None = None,
@@ -34,7 +34,7 @@ def load_scene(
             read = asyncio.run(read_live(kubeconfig, context, admission=bool(files)))
             namespace = namespace or context_namespace(kubeconfig, context)
         manifests = load(files, namespace or "default", read.objects if read else ())
-        scene = Scene.of(manifests.objects, manifests.config(config_file) or (read.config() if read else Config()))
+        scene = Scene.of(manifests.objects, manifests.config(config_files) or (read.config() if read else Config()))
         scene.cluster.listed.update(read.listed if read else ())
         scene.cluster.unlisted.update(read.unlisted if read else ())
         if files:

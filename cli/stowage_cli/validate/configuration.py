@@ -1,42 +1,48 @@
 """Stowage's configuration, checked by the loader that the extender uses."""
 
 import re
+from collections.abc import Sequence
 
-from stowage.config import Config, ConfigError, config_notes, parse_config
+from stowage.config import Config, ConfigError
+from stowage.config.load import ConfigFile, merge_files
 from stowage.config.rules import FILTERS, WEIGHERS
+from stowage.config.settings import Remark, SettingsError
+from stowage.logs import printable
 from stowage_cli.inputs.problems import Problem
 from stowage_cli.inputs.reader import ConfigText
 from stowage_cli.validate.findings import Finding
 
-_SOURCE = "configuration"
-_PLACE = re.compile(rf"{_SOURCE}(?::([0-9]+))?: ")
 
-
-def check_configuration(found: ConfigText) -> tuple[Config | None, list[Finding]]:
-    file, offset = found.location
-
-    def place(message: str) -> tuple[int, str]:
-        match = _PLACE.match(message)
-        return (offset or 0) + int((match and match[1]) or 1), message[match.end() if match else 0 :]
-
+def check_configuration(files: Sequence[ConfigText]) -> tuple[Config | None, list[Finding]]:
+    """The configuration that the files add up to, if it is sound."""
+    offsets = {each.location.file: each.location.line or 0 for each in files}
     try:
-        config = parse_config(found.text, _SOURCE)
+        config, notes = merge_files([ConfigFile(each.location.file, each.text) for each in files])
         FILTERS.build(config.filter_chain, config)
         WEIGHERS.build(config[WEIGHERS.option], config)
     except ConfigError as error:
         findings = []
-        for line, message in map(place, str(error).split("\n")):
-            cause, _, advice = message.partition("; ")
+        faults = error.faults if isinstance(error, SettingsError) else [Remark(files[-1].location.file, 1, str(error))]
+        for file, line, text in faults:
+            cause, _, advice = printable(text).partition("; ")
             advice = re.sub(r"^did you mean (.*)\?$", r"write \1", advice) or "correct it: Stowage would not start"
-            findings.append(Finding(file, line, "error", "invalid-config", cause, f"{advice[0].upper()}{advice[1:]}."))
+            fix = f"{advice[0].upper()}{advice[1:]}."
+            findings.append(Finding(file, offsets[file] + line, "error", "invalid-config", cause, fix))
         return None, findings
     fix = "Nothing, if that is what you want; docs/configuration.md has the details."
-    notes = map(place, config_notes(found.text, _SOURCE))
-    return config, [Finding(file, line, "note", "config-note", message, fix) for line, message in notes]
+    return config, [Finding(file, offsets[file] + line, "note", "config-note", text, fix) for file, line, text in notes]
 
 
-def on_option(found: ConfigText, name: str, problem: Problem) -> Finding:
+def unused(found: ConfigText) -> Finding:
+    file, line = found.location
+    message = "the manifests are not checked against this configuration, since there is another"
+    return Finding(file, line or 1, "note", "config-note", message, "Give --config each file that counts, in order.")
+
+
+def on_option(files: Sequence[ConfigText], name: str, problem: Problem) -> Finding:
     """A finding at the line that sets the option."""
-    written = re.search(rf"^[^#;\n]*\b{name}\b", found.text, re.MULTILINE)
+    for found in reversed(files):
+        if written := re.search(rf"^[^#;\n]*\b{name}\b", found.text, re.MULTILINE):
+            break
     line = (found.location.line or 0) + 1 + found.text.count("\n", 0, written.start() if written else 0)
     return Finding(found.location.file, line, problem.severity, problem.code, problem.message, problem.fix, field=name)

@@ -11,6 +11,7 @@ from stowage.api import kinds
 from stowage.api.objects import Object, Pod
 from stowage.cluster import Cluster
 from stowage.config import Config
+from stowage.config.load import read_files
 from stowage.errors import StowageError
 from stowage_cli.inputs.catalog import KINDS, is_known, misnamed, schema_of
 from stowage_cli.inputs.decode import convert, decode, is_decoded
@@ -18,10 +19,10 @@ from stowage_cli.inputs.defaults import Admission, registered_node
 from stowage_cli.inputs.document import Document, InputError, Location, dig
 from stowage_cli.inputs.manifest_types import RawNode
 from stowage_cli.inputs.problems import Field, Problem, repeated_keys
-from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_config, read_manifests
+from stowage_cli.inputs.reader import ConfigText, Stray, no_garbage_collection, read_manifests
 from stowage_cli.inputs.schema import check_schema, without_echoes
 from stowage_cli.inputs.sources import find_sources
-from stowage_cli.validate.configuration import check_configuration, on_option
+from stowage_cli.validate.configuration import check_configuration, on_option, unused
 from stowage_cli.validate.findings import Finding, Report
 from stowage_cli.validate.own_keys import check_own_keys
 from stowage_cli.validate.references import References
@@ -36,21 +37,18 @@ _SAME_FAULT = ("unknown-key", "matches-nothing")
 def validate(
     paths: Iterable[str],
     *,
-    config_file: Path | None = None,
+    config_files: Sequence[Path] = (),
     namespace: str = "default",
     schedulers: Sequence[str] = ("stowage",),
 ) -> Report:
     sources = find_sources(paths)
-    validator = Validator(namespace, schedulers)
+    chosen = [ConfigText(Location(name), text) for name, text in read_files(config_files)]
+    validator = Validator(namespace, schedulers, chosen)
     report = validator.report
-    order = [source.name for source in sources]
-    if config_file is not None and not any(
-        each.path and each.path.resolve() == config_file.resolve() for each in sources
-    ):
-        order.insert(0, str(config_file))
+    listed = {source.path.resolve() for source in sources if source.path}
+    order = [each.location.file for each in chosen if Path(each.location.file).resolve() not in listed]
+    order += [source.name for source in sources]
     with no_garbage_collection():
-        if config_file is not None:
-            validator.add_configuration(read_config(config_file), chosen=True)
         for source in sources:
             try:
                 for found in read_manifests(source):
@@ -67,14 +65,16 @@ def validate(
 
 
 class Validator:
-    def __init__(self, namespace: str = "default", schedulers: Sequence[str] = ("stowage",)) -> None:
+    def __init__(
+        self, namespace: str = "default", schedulers: Sequence[str] = ("stowage",), chosen: Sequence[ConfigText] = ()
+    ) -> None:
         self.report = Report()
         self._namespace = namespace
         self._schedulers = schedulers
         self._defined: dict[tuple[str, str, str], Location | None] = {}
-        self._configs: dict[str, Config | None] = {}
-        self._config_texts: dict[str, ConfigText] = {}
-        self._chosen_config: str | None = None
+        # The files of --config, and the other configurations by their text.
+        self._chosen = chosen
+        self._configs: dict[str, ConfigText] = {}
         self._cluster_objects: list[Object] = []
         # What admission consults, such as LimitRanges.
         self._policies: list[Object] = []
@@ -84,7 +84,7 @@ class Validator:
 
     def add(self, found: Document | ConfigText | Stray) -> None:
         if isinstance(found, ConfigText):
-            self.add_configuration(found)
+            self._configs.setdefault(found.text, found)
         elif isinstance(found, Stray):
             message, fix = "this is no Kubernetes object, and kubectl would stop at it", "Remove it, or add its kind."
             file, line = found.location
@@ -100,18 +100,21 @@ class Validator:
             # Files joined without --- leave only the last kind showing.
             self._report(found, repeated_keys(found) if found.repeats else ())
 
-    def add_configuration(self, found: ConfigText, chosen: bool = False) -> None:
-        if found.text == self._chosen_config:
-            return
-        self._configs[found.text], findings = check_configuration(found)
-        self._config_texts[found.text] = found
-        self._chosen_config = found.text if chosen else self._chosen_config
-        self.report.configurations += 1
+    def _configuration(self) -> tuple[Config | None, Sequence[ConfigText]]:
+        """Checks every configuration. Returns the one that the manifests are held to, and its files."""
+        others = [each for text, each in self._configs.items() if all(text != file.text for file in self._chosen)]
+        self.report.configurations = len(self._chosen) + len(others)
+        files = self._chosen
+        if not files and len(others) == 1:
+            files, others = others, []
+        for each in others:
+            self.report.findings += [*check_configuration([each])[1], unused(each)]
+        config, findings = check_configuration(files) if files else (None, [])
         self.report.findings += findings
+        return config, files
 
     def finish(self) -> Report:
-        texts = list(self._configs) if self._chosen_config is None else [self._chosen_config]
-        config = self._configs[texts[0]] if len(texts) == 1 else None
+        config, config_files = self._configuration()
         cluster = Cluster(config)
         for each in self._cluster_objects:
             with suppress(StowageError):  # A bad quantity, which has its finding.
@@ -121,10 +124,10 @@ class Validator:
         for document, decoded in self._later:
             with suppress(StowageError):
                 self._report(document, references.check(document, decoded))
-        self._try_pods(cluster, references, self._config_texts[texts[0]] if config else None)
+        self._try_pods(cluster, references, config_files if config else ())
         return self.report
 
-    def _try_pods(self, cluster: Cluster, references: References, config: ConfigText | None) -> None:
+    def _try_pods(self, cluster: Cluster, references: References, config: Sequence[ConfigText]) -> None:
         """The checks that ask the filters. They leave alone an object with an error, and a field with a finding."""
         admission = Admission(self._policies)
         unmeetable, rollouts = Unmeetable(cluster), Rollouts(cluster, admission)

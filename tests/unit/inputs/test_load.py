@@ -218,6 +218,7 @@ def test_two_configurations_need_a_choice(tmp_path: Path) -> None:
     save(tmp_path, "max_attempts: 2", "b/config.yaml")
     manifests = load([tmp_path])
 
-    assert manifests.config(chosen).max_attempts == 1
+    assert manifests.config([chosen]).max_attempts == 1
+    assert manifests.notes == [f"{tmp_path}/b/config.yaml: not used, since --config is given"]
     with pytest.raises(StowageError, match="Choose one with --config"):
         manifests.config()

@@ -185,7 +185,7 @@ def test_a_scheduler_that_stowage_is_attached_to_is_not_a_wrong_one(findings) ->
 
 def test_manifests_are_checked_against_the_configuration(findings, tmp_path: Path) -> None:
     config = save(tmp_path, "enabled_filters: [ComputeFilter]\n", "config.yaml")
-    found = findings(group(), pod(metadata={"labels": MEMBER}), config_file=config)
+    found = findings(group(), pod(metadata={"labels": MEMBER}), config_files=[config])
     assert [(each.code, each.message.split(":")[0]) for each in found] == [
         ("disabled-filter", "ServerGroupAntiAffinityFilter")
     ]

@@ -55,8 +55,8 @@ def with_inventory(name: str, inventory: str, **resources: Any) -> Object:
 @pytest.fixture
 def findings(tmp_path: Path):
     def check(*objects: Object, config: str = "") -> list[Finding]:
-        config_file = save(tmp_path, config, "config.yaml") if config else None
-        return validate([str(save(tmp_path, stream(*objects)))], config_file=config_file).findings
+        config_files = save(tmp_path, config, "config.yaml") if config else None
+        return validate([str(save(tmp_path, stream(*objects)))], config_files=config_files).findings
 
     return check
 
