@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stowage.cluster import Cluster, Floats, Ints, Mask
+from stowage.api.claim import Claim
+from stowage.cluster import Cluster, Floats, Host, Ints, Mask
 from stowage.cluster.meter import mask_cost
 from stowage.config import Option, readers
 from stowage.config.rules import WEIGHERS
@@ -95,6 +96,15 @@ class Ranker:
             scores += [spread(request, cluster, rows), tiers.total(list(weights.values()))]
         opinions = {tier: values for tier, values in zip(TIERS, scores, strict=False) if values is not None}
         return Ranking(rows, opinions, weights, defers)
+
+    def preferred_claim(self, request: Request, host: Host, claim: Claim) -> Claim:
+        """The claim on the GPUs and cells that the weighers prefer."""
+        for weigher in self._weighers:
+            try:
+                claim = weigher.claim(request, self._cluster, host, claim)
+            except Exception:
+                log.exception("%s failed on the claim of pod %s, and is left out", weigher.name, request.pod)
+        return claim
 
     def _weigh(self, request: Request, rows: Ints) -> dict[str, Floats]:
         weights = {}

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from stowage.cluster import Cluster, Floats, Ints
+from stowage.api.claim import Claim
+from stowage.cluster import Cluster, Floats, Host, Ints
 from stowage.config.rules import Rule
 from stowage.filters.base import Request
 
@@ -13,3 +14,7 @@ class Weigher(Rule, ABC):
     @abstractmethod
     def scores(self, request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
         """The normalised and multiplied weight of each of `rows`, or None if this weigher does not count."""
+
+    def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
+        """The filters' claim, or one on other parts of the host that passes them just as well."""
+        return claim

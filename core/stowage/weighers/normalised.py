@@ -30,11 +30,15 @@ class NormalisedWeigher(Weigher):
     def raw(self, request: Request, cluster: Cluster) -> Floats | Ints:
         """A value for every row of the cluster. With a positive multiplier, more is better."""
 
+    def _raw_at(self, request: Request, cluster: Cluster, rows: Ints) -> Floats:
+        """A weigher whose values are costly works them out for these rows alone."""
+        return self.raw(request, cluster).take(rows).astype(np.float64, copy=False)
+
     def scores(self, request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
         multiplier = self._multiplier(cluster, rows)
         if multiplier is None:
             return None
-        values = self.raw(request, cluster).take(rows).astype(np.float64, copy=False)
+        values = self._raw_at(request, cluster, rows)
         if len(rows) < 2:
             return np.zeros(len(rows))
         low, high = 0.0 if self.from_zero else values.min(), values.max()
