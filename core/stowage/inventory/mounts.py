@@ -89,10 +89,14 @@ def mounts_of(cluster: Cluster, info: PodInfo, pod: Pod | None = None) -> list[M
     templates = ephemeral_claims(pod) if pod else {}
     for name in info.volume_claims:
         claim = cluster.get(PersistentVolumeClaim, name, info.namespace) or templates.get(name)
+        foreign = claim and name in templates and getattr(claim.metadata.controller, "uid", None) != info.uid
+        if foreign and Mount(name, claim).ephemeral and pod and not pod.metadata.resource_version:
+            # The pod is yet to be created, and the claim will have gone with the one that it replaces.
+            claim, foreign = templates[name], False
         if claim is None:
             listed = kinds.VOLUME_CLAIM in cluster.listed
             mounts.append(Mount(name, fault=Fault.MISSING) if listed else Mount(name, unchecked=UNKNOWN_CLAIM))
-        elif name in templates and getattr(claim.metadata.controller, "uid", None) != info.uid:
+        elif foreign:
             mounts.append(Mount(name, claim, fault=Fault.FOREIGN))
         else:
             mounts.append(_mount(cluster, claim, [each.volume.metadata.name for each in mounts if each.volume]))
@@ -162,8 +166,8 @@ def _unbound(cluster: Cluster, mount: Mount, claim: PersistentVolumeClaim, taken
         return mount._replace(unchecked=UNKNOWN_VOLUME if known else UNKNOWN_CLASS)
     if waits:
         return mount._replace(need=need)
-    matching = (each for each in cluster.volumes.free(need.storage_class) if each.name not in taken)
-    smallest = min(filter(need.takes, matching), default=None)
+    free = sorted(cluster.volumes.free(need.storage_class))
+    smallest = next((each for each in free if each.name not in taken and need.takes(each)), None)
     if not known:
         return mount._replace(need=need if smallest else None, unchecked=UNKNOWN_CLASS)
     # The claim is yet to be created, and will then be bound with no regard for its pod.

@@ -1,6 +1,6 @@
 """Which hosts a pod's volumes reach, and which volumes its unbound claims would get on each."""
 
-import heapq
+from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -142,12 +142,13 @@ class Matcher:
     def _shortlist(self) -> list[FreeVolume]:
         """Of the volumes that several nodes reach, as many of the smallest in each place as the pod could take."""
         found: dict[str, FreeVolume] = {}
-        for need in set(self._needs):
-            places: dict[Terms, list[FreeVolume]] = {}
-            for volume in filter(need.takes, self._cluster.volumes.shared(need.storage_class)):
-                places.setdefault(volume.terms, []).append(volume)
-            most = len(self._needs) + len(self._taken)
-            found |= {each.name: each for volumes in places.values() for each in heapq.nsmallest(most, volumes)}
+        most = len(self._needs) + len(self._taken)
+        for need in filter(self._may_take, set(self._needs)):
+            places: Counter[Terms] = Counter()
+            for volume in sorted(self._cluster.volumes.shared(need.storage_class)):
+                if places[volume.terms] < most and need.takes(volume):
+                    places[volume.terms] += 1
+                    found[volume.name] = volume
         return list(found.values())
 
 

@@ -1,7 +1,10 @@
 """Volumes on a real API server: in the reports and the look-ahead, with and without the right to list them."""
 
+import json
+
 from tests.e2e.differential.test_against_kube_scheduler import caller
 from tests.e2e.harness import Cluster, group, node, pod, stateful_set, wait_for
+from tests.e2e.harness.cluster import ROOT
 from tests.e2e.reports.test_live import EVERYTHING, PLACEMENT, lister
 from tests.storage import claim, mounting, storage_class, volume
 from tests.unit.reports.support import report
@@ -20,6 +23,11 @@ def test_a_group_waits_for_its_last_volume_and_is_then_tied_to_its_nodes(stowage
     assert sorted(stowage.wait_settled(placed=3).values()) == NODES
     drained = report("audit", "--without", "a", f"--kubeconfig={stowage.kubeconfig}")
     assert (drained["unplaced"], drained["notChecked"]) == (1, [])
+
+    documented = next(line for line in (ROOT / "docs/input.md").read_text().splitlines() if "> cluster.json" in line)
+    dump = json.loads(stowage.kubectl(*documented.split()[1:-2]).stdout)["items"]
+    from_dump = report("audit", "--without", "a", given=dump)
+    assert (from_dump["pods"], from_dump["notChecked"]) == (drained["pods"], [])
 
 
 def test_what_may_not_be_listed_is_not_checked_and_stops_nothing(cluster: Cluster):

@@ -140,6 +140,11 @@ def test_an_ephemeral_volume_needs_a_volume_but_does_not_hold_its_pod():
     scratch = [ephemeral("tmp", "c")]
     assert fitting(explained(*disks, volumes=scratch)) == {"a1", "b1"}
     assert not fitting(explained(*disks, claim("db-tmp", "c"), volumes=scratch))
+    earlier = [{"apiVersion": "v1", "kind": "Pod", "name": "db", "uid": "earlier", "controller": True}]
+    assert fitting(explained(*disks, stored(claim("db-tmp", "c"), ownerReferences=earlier), volumes=scratch)) == {
+        "a1",
+        "b1",
+    }
     moved = report("audit", "--without", "a1", given=[*NODES, *disks, pod("db", nodeName="a1", volumes=scratch)])
     assert [each["node"] for each in moved["pods"]] == ["b1"]
 
