@@ -8,6 +8,7 @@ import signal
 import socket
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from stowage.cluster import Cluster
 from stowage.cluster.hold import Purpose
@@ -21,6 +22,7 @@ from stowage_extender.binder import Binder
 from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.lease import SchedulerLease
 from stowage_extender.metrics import Metrics
+from stowage_extender.preempter import Preempter
 from stowage_extender.routes import verbs_app
 from stowage_extender.takeover import Takeover
 from stowage_extender.tls import TlsFiles, server_context
@@ -31,6 +33,8 @@ from stowage_extender.waker import Waker
 log = logging.getLogger(__name__)
 
 Address = tuple[str, int]
+
+_HELD = {"hold": Purpose.GROUP, "restart": Purpose.RESTART, "preemptor": Purpose.PREEMPTOR, "move": Purpose.MOVE}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,17 +65,18 @@ class Extender:
         self._annotator = PodAnnotator(client, metrics)
         self._volumes = VolumeReservations(engine)
         self._waker = Waker(engine, self._annotator)
+        self._preempter = Preempter(client, engine, self.gate, self._waker, metrics, options.scheduler_names)
         self._binder = Binder(client, engine, self.gate, self._volumes, metrics)
         self._takeover = Takeover(
             client, cluster, self._mirror, self._annotator, self._volumes, options.scheduler_names
         )
-        self.verbs = Verbs(engine, self.gate, self._binder, self._volumes, self._waker, metrics)
+        self.verbs = Verbs(engine, self.gate, self._binder, self._volumes, self._waker, self._preempter, metrics)
         self._publish_gauges()
 
     async def run(self) -> None:
         """Run the background tasks. One that fails ends the process, since every guarantee needs them all."""
         async with asyncio.TaskGroup() as tasks:
-            for part in (self._mirror, self._annotator, self._waker, self._binder, self._lease):
+            for part in (self._mirror, self._annotator, self._waker, self._preempter, self._binder, self._lease):
                 if part is not None:
                     tasks.create_task(part.run())
             tasks.create_task(self._takeover.run(self.gate, self._lease is not None, self._stand_down))
@@ -82,6 +87,7 @@ class Extender:
 
     def _stand_down(self) -> None:
         self._waker.clear()
+        self._preempter.stand_down()
         self._binder.release_volumes(everything=True)
 
     def _publish_gauges(self) -> None:
@@ -90,7 +96,8 @@ class Extender:
         metrics.waiting.set_function(self._waker.__len__)
         metrics.reservations.labels("bind").set_function(lambda: len(cluster.reserved) - len(self._volumes))
         metrics.reservations.labels("volume").set_function(self._volumes.__len__)
-        metrics.reservations.labels("hold").set_function(lambda: cluster.holds.count(Purpose.GROUP))
+        for label, purpose in _HELD.items():
+            metrics.reservations.labels(label).set_function(partial(cluster.holds.count, purpose))
         for kind, reflector in self._mirror.reflectors.items():
             metrics.watch_age.labels(kind.plural).set_function(reflector.age)
 

@@ -24,9 +24,13 @@ class Metrics:
         self.bind_conflicts = counter("bind_conflicts", "Binds refused because another pod took the room first.")
         self.settle_timeouts = counter("settle_timeouts", "Times that the previous pod's bind did not come in time.")
         self.wakes = counter("wakes", "Pending pods annotated so that the scheduler tries them again.")
+        self.preemptions = counter("preemptions", "Preemptions that Stowage started, and gave up.", "result")
+        self.evictions = counter("evictions", "Evictions asked for on behalf of a preemptor, by answer.", "result")
         self.reservations = gauge("reservations", "Pods counted on a node and not yet seen bound.", "kind")
         self.watch_age = gauge("watch_age_seconds", "Time since a watch last heard from the API server.", "kind")
         self.waiting = gauge("waiting_pods", "Pods that Stowage refused and is watching for a chance.")
         self.serving = gauge("serving", "1 while this replica answers the scheduler.")
         for result in ("bound", "refused", "failed", "unknown"):
             self.binds.labels(result)
+        for result in ("started", "abandoned"):
+            self.preemptions.labels(result)

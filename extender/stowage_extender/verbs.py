@@ -18,6 +18,7 @@ from stowage_extender.binder import UNDECIDED, Binder
 from stowage_extender.gate import ServingGate
 from stowage_extender.metrics import Metrics
 from stowage_extender.node_names import RowFinder
+from stowage_extender.preempter import Preempter
 from stowage_extender.previous_cycle import PreviousCycle
 from stowage_extender.volumes import VolumeReservations
 from stowage_extender.waker import Waker
@@ -39,6 +40,7 @@ class Verbs:
         binder: Binder,
         volumes: VolumeReservations,
         waker: Waker,
+        preempter: Preempter,
         metrics: Metrics,
     ) -> None:
         self._engine = engine
@@ -47,6 +49,7 @@ class Verbs:
         self._binder = binder
         self._volumes = volumes
         self._waker = waker
+        self._preempter = preempter
         self._metrics = metrics
         self._finder = RowFinder(engine.cluster.hosts)
         self._previous_cycle = PreviousCycle(metrics)
@@ -70,6 +73,7 @@ class Verbs:
             refusal = self._refusal(args, rows, decision.verdict)
             self._volumes.release(uid)
             self._waker.refused(pod, decision.verdict, len(rows))
+            self._preempter.refused(uid)
             return refusal
         self._waker.passed(uid)
         self._filtered[uid] = pod
@@ -107,7 +111,7 @@ class Verbs:
         return wire.BindResult(await self._binder.bind(ref, args.node, pod, self._previous_cycle.arrived))
 
     async def preempt(self, args: wire.PreemptArgs) -> wire.PreemptResult:
-        """Keep the nodes that would take the pod once their victims are gone."""
+        """Keep the nodes that would take the pod once their victims are gone, unless Stowage preempts for it."""
         uid, hosts = args.pod.metadata.uid, self._cluster.hosts
         if problem := await self._wait_to_decide(uid):
             raise UnavailableError(problem)
@@ -118,6 +122,10 @@ class Verbs:
                 if self._engine.check(args.pod, offered).feasible.any():
                     kept[node] = victims
             await asyncio.sleep(0)
+        placed = self._cluster.pods.by_uid
+        choices = [[placed[pod.uid] for pod in each.pods or () if pod.uid in placed] for each in kept.values()]
+        if not self._preempter.yields_to_scheduler(args.pod, choices):
+            kept = {}
         # Being nominated to the same node again would not show in the watch.
         if kept.keys() - {args.pod.status.nominated_node_name}:
             self._previous_cycle.expect(uid, "nomination")
@@ -140,7 +148,7 @@ class Verbs:
         for name in {verdict.steps[index].filter for index in np.unique(failures).tolist() if index >= 0}:
             self._metrics.refusals.labels(name).inc()
         result = wire.FilterResult.passing(args, [])
-        # Evicting pods is never Stowage's way to satisfy a rule, so every refusal is unresolvable.
+        # The scheduler's preemption cannot see Stowage's rules, so to it every refusal is unresolvable.
         refused = dict(zip(args.names.strings, map(messages.__getitem__, failures.tolist()), strict=True))
         result.failed_and_unresolvable_nodes = refused
         # But a pod whose victims are still terminating would then go and preempt others elsewhere.

@@ -97,6 +97,16 @@ class Waker:
         self._called_at = time.monotonic()
         self.forget(uid)
 
+    def offered(self, uid: str) -> set[str]:
+        """The nodes that the scheduler offered when filter last refused the pod."""
+        rows = self._unpacked(self._waiting[uid].offered).nonzero()[0].tolist() if uid in self._waiting else []
+        return set(map(self._cluster.hosts.names.__getitem__, rows))
+
+    def rest_after(self, seconds: float) -> float:
+        """How long to pause after that much work in the background, so that the scheduler gets most of the time."""
+        busy = time.monotonic() - self._called_at < _BUSY_SECONDS + seconds
+        return min(3 * seconds, _LONGEST_REST_SECONDS) if busy else 0
+
     def forget(self, uid: str) -> None:
         self._waiting.pop(uid, None)
         self._annotator.cancel(uid)
@@ -147,9 +157,7 @@ class Waker:
                 self._review(entry)
             if not self._due:
                 self._any_due.clear()
-            now = time.monotonic()
-            busy = now - self._called_at < _BUSY_SECONDS + now - started
-            await asyncio.sleep(min(3 * (now - started), _LONGEST_REST_SECONDS) if busy else 0)
+            await asyncio.sleep(self.rest_after(time.monotonic() - started))
 
     def _resample(self, entry: _Waiting, before: _Waiting | None, offered_count: int) -> None:
         """Wake the pod, in case the scheduler stopped at a sample of nodes that missed the good ones.

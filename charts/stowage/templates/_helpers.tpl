@@ -65,3 +65,8 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- define "stowage.nodeId" -}}
 {{- sha256sum . | trunc 8 }}
 {{- end }}
+
+{{/* Not empty unless the configuration turns preemption off. */}}
+{{- define "stowage.preempts" -}}
+{{- if ne (toString (dig "preemption" true (.Values.config | default dict))) "false" }}true{{ end }}
+{{- end }}

@@ -28,7 +28,7 @@ spec:
         oldObject == null ? {} : variables.oldPod.?metadata.?annotations.orValue({})
     - name: forged
       expression: |-
-        ['stowage.dev/claim', 'stowage.dev/decision'].filter(key,
+        ['stowage.dev/claim', 'stowage.dev/decision', 'stowage.dev/preempting'].filter(key,
           variables.annotations[?key] != variables.oldAnnotations[?key] &&
           (request.kind.kind == 'Pod' || key in variables.annotations)
         )

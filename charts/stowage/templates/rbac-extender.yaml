@@ -31,6 +31,11 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, watch]
+  {{- if include "stowage.preempts" . }}
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+  {{- end }}
   # Not a resource: the admission policy asks for this right.
   - apiGroups: [stowage.dev]
     resources: [claims]

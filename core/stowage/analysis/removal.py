@@ -2,7 +2,7 @@
 
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.engine import Engine
-from stowage.engine.victims import find_victims
+from stowage.engine.victims import VictimFinder
 from stowage.filters.base import Request
 from stowage.filters.remedy import EVICT, GROW, REPAIR, Change
 from stowage.text import few
@@ -13,7 +13,9 @@ _REVISION = "pod-template-hash"
 
 def removal(engine: Engine, request: Request, host: Host, original: Request) -> Change | None:
     """Removing the pods that keep `request` off the host. `original` is the pod before any other change."""
-    pods = find_victims(engine, request, host, lambda pod: is_expendable(engine, original, pod))
+    pods = VictimFinder(engine.chain, engine.cluster, request, lambda pod: is_expendable(engine, original, pod)).on(
+        host
+    )
     if not pods or len(pods) > _MOST_REMOVED:
         return None
     text = f"remove {', '.join(f'{pod} from {pod.node}' for pod in pods)}"
@@ -33,7 +35,7 @@ def is_expendable(engine: Engine, request: Request, other: PodInfo) -> bool:
     pod = request.info
     if other.priority > pod.priority or other.daemon or _is_static(engine.cluster, other):
         return False
-    if engine.attracts(request, other):
+    if engine.chain.attracts(request, other):
         return False
     if other.terminating or other.priority < pod.priority:
         return True

@@ -20,6 +20,7 @@ CIDR = "stowage.dev/cidr"
 
 # What the extender writes on pods.
 CLAIM = "stowage.dev/claim"
+PREEMPTING = "stowage.dev/preempting"
 WOKEN = "stowage.dev/woken"
 
 # On nodes.

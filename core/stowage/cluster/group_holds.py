@@ -65,7 +65,7 @@ class GroupHolds:
                 _key(holder, written),
                 Purpose.GROUP,
                 (Owner("group", group.namespace, group.name),),
-                tuple(self._stand_in(slot, number, group, holder) for number, slot in enumerate(slots)),
+                tuple(stand_in(cluster, slot, number, group, holder) for number, slot in enumerate(slots)),
                 written.until,
                 planned=tuple(slot.uid for slot in slots),
                 excluded=frozenset([holder.uid]),
@@ -74,9 +74,11 @@ class GroupHolds:
             members.pop(group.identity(holder), None)
             cluster.holds.put(hold, members.values())
 
-    def _stand_in(self, slot: claim.Slot, number: int, group: Group, holder: PodInfo) -> PodInfo:
-        pod = self._cluster.pending_in(holder.namespace).get(slot.uid)
-        return (PodInfo.of(pod, self._cluster.flavors) if pod else copy_of(holder, group, number)).on(slot.node)
+
+def stand_in(cluster: "Cluster", slot: claim.Slot, number: int, group: Group, first: PodInfo) -> PodInfo:
+    """The pending pod that the slot was planned for, or else a member like the first."""
+    pod = cluster.pending_in(first.namespace).get(slot.uid)
+    return (PodInfo.of(pod, cluster.flavors) if pod else copy_of(first, group, number)).on(slot.node)
 
 
 def copy_of(pod: PodInfo, group: Group, number: int, volume_claims: tuple[str, ...] = ()) -> PodInfo:

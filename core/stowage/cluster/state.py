@@ -14,13 +14,12 @@ from stowage.api.requests import amounts
 from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
 from stowage.api.selectors import Labels
 from stowage.api.storage import PersistentVolume
-from stowage.cluster import events
+from stowage.cluster import events, pending_holds
 from stowage.cluster.aggregates import Aggregate
 from stowage.cluster.budgets import BudgetIndex
 from stowage.cluster.failures import Failures
 from stowage.cluster.group_holds import GroupHolds
 from stowage.cluster.groups import Group
-from stowage.cluster.hold import Hold, Owner, Purpose
 from stowage.cluster.holds import Holds
 from stowage.cluster.host import Host
 from stowage.cluster.index import ANY, FLAVOR, NAME, Watchlist
@@ -190,8 +189,11 @@ class Cluster:
 
     def _set_pod(self, uid: str, pod: Pod | None) -> None:
         live = None if pod is None or pod.finished else pod
-        node = live and (live.spec.node_name or live.status.nominated_node_name)
-        info = PodInfo.of(live, self.flavors) if live and node else None
+        # Read before anything is changed, since it may raise.
+        counted = live and (
+            live.spec.node_name or live.status.nominated_node_name or keys.PREEMPTING in live.metadata.annotations
+        )
+        info = PodInfo.of(live, self.flavors) if live and counted else None
         if pod and pod.spec.node_name:
             self.failures.observe(pod)
         waiting = live if live and not live.spec.node_name else None
@@ -200,7 +202,7 @@ class Cluster:
             self._place(uid, None if waiting else info)
         if either := waiting or old:
             self._pending_changed(either.metadata, old, waiting)
-            self._nominate(uid, info.on(node) if waiting and info and node else None)
+            pending_holds.follow(self, uid, old, waiting)
             self._tell(events.PendingPodChanged(old, waiting))
 
     def _pending_changed(self, meta: ObjectMeta, old: Pod | None, new: Pod | None) -> None:
@@ -213,17 +215,6 @@ class Cluster:
                 del self._pending_in[namespace]
             if meta.uid not in self.pods.by_uid:
                 self._group_holds.refresh(namespace, planned=meta.uid)
-
-    def _nominate(self, uid: str, pod: PodInfo | None) -> None:
-        """kube-scheduler's promise of a node to a pending pod is a hold like any other."""
-        key = f"nomination of {uid}"
-        if pod is None:
-            self.holds.end(key)
-        elif not ((hold := self.holds.get(key)) and hold.slots[0].same_as(pod)):
-            placed = [self.pods.by_uid[uid]] if uid in self.reserved else []
-            self.holds.put(
-                Hold(key, Purpose.NOMINATED, (Owner("uid", pod.namespace, uid),), (pod,), steers=False), placed
-            )
 
     def _place(self, uid: str, pod: PodInfo | None, reserved: bool = False) -> None:
         old = self.pods.by_uid.get(uid)

@@ -2,7 +2,7 @@
 
 import logging
 
-from stowage.cluster import Cluster, Mask
+from stowage.cluster import Cluster, Mask, PodInfo
 from stowage.cluster.meter import mask_cost
 from stowage.config.rules import FILTERS
 from stowage.engine.held_room import HeldRoomCheck
@@ -67,6 +67,10 @@ class Chain:
             for rule, check in waivable:
                 verdict.apply(rule, check)
         return verdict
+
+    def attracts(self, request: Request, other: PodInfo) -> bool:
+        """Whether some rule wants the pod near the other one."""
+        return any(each.attracts(request, self._cluster, other) for each in self.filters)
 
     def _apply(
         self, filters: list[Filter], request: Request, candidates: Mask

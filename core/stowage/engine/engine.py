@@ -9,7 +9,7 @@ import numpy as np
 
 from stowage.api.claim import FORMAT_VERSION, Claim, ClaimedSize, Hold
 from stowage.api.objects import Pod
-from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.cluster import Cluster, Host, Mask
 from stowage.cluster.meter import OutOfWork
 from stowage.engine.budget import RAN_OUT, UNFINISHED, Budget
 from stowage.engine.chain import Chain
@@ -66,8 +66,8 @@ class Engine:
         self.cluster = cluster
         self.chain = Chain(cluster)
         self.budget = Budget(cluster, paced)
-        self._ranker = Ranker(cluster)
-        self._lookahead = Lookahead(cluster, self.chain, self._ranker, self.budget)
+        self.ranker = Ranker(cluster)
+        self.lookahead = Lookahead(cluster, self.chain, self.ranker, self.budget)
         # The last decision, and the cluster's revision at the time.
         self._last: tuple[Request, Mask, int] | None = None
 
@@ -87,7 +87,7 @@ class Engine:
             # A look-ahead also depends on the pending pods, which the revision leaves out.
             if not any(each.spec.initial_size for each in request.groups):
                 self._last = request, verdict.feasible, self.cluster.revision
-            return _Judgement(request, verdict, self._ranker.rank(request, verdict.feasible, final))
+            return _Judgement(request, verdict, self.ranker.rank(request, verdict.feasible, final))
 
         kept = self._kept_holds(pod)
         return Decision(self.cluster, *self._judged(pod, offered, judge)[:3])
@@ -99,7 +99,7 @@ class Engine:
             judgement = self._filter(request, offered, waive=True, background=background)
             # What took long may have been the ranking, and doing it now fills its caches.
             if self.budget.is_unfinished(pod):
-                self._ranker.rank(request, judgement.verdict.feasible)
+                self.ranker.rank(request, judgement.verdict.feasible)
             return judgement
 
         return self._judged(pod, offered, judge, background).verdict
@@ -108,9 +108,9 @@ class Engine:
         """Rank hosts without filtering them."""
         verdict = Verdict.over(hosts & self.cluster.hosts.live)
         judgement = self._judged(
-            pod, hosts, lambda request: _Judgement(request, verdict, self._ranker.rank(request, verdict.feasible))
+            pod, hosts, lambda request: _Judgement(request, verdict, self.ranker.rank(request, verdict.feasible))
         )
-        return judgement.ranking if judgement.request else self._ranker.rank(None, verdict.feasible)
+        return judgement.ranking if judgement.request else self.ranker.rank(None, verdict.feasible)
 
     def reserve(self, pod: Pod, node: str) -> Placement:
         """Check that the pod may go on the node now and, if so, count it there in place of any earlier reservation."""
@@ -135,7 +135,7 @@ class Engine:
     def tidy(self) -> None:
         """Let go of what has run out. A long-lived engine needs this now and then."""
         self.cluster.holds.expire()
-        self._lookahead.forget_idle()
+        self.lookahead.forget_idle()
 
     def place(self, pod: Pod) -> Placement:
         """Decide, and reserve the best host: what the scheduler and the extender do together."""
@@ -143,10 +143,6 @@ class Engine:
         if not len(decision.ranking.rows):
             return Placement(None, decision.verdict.summary(), verdict=decision.verdict)
         return self.reserve(pod, self.cluster.hosts.names[decision.ranking.shortlist(1)[0]])
-
-    def attracts(self, request: Request, other: PodInfo) -> bool:
-        """Whether some rule wants the pod near the other one."""
-        return any(each.attracts(request, self.cluster, other) for each in self.filters)
 
     def _just_passed(self, pod: Pod, host: Host) -> Request | None:
         """The pod's request, if the last decision passed it on this host and nothing has changed since."""
@@ -199,12 +195,12 @@ class Engine:
         reserving: bool = False,
         background: bool = False,
     ) -> _Judgement:
-        groups = self._lookahead.starting(request) if plan else []
+        groups = self.lookahead.starting(request) if plan else []
         # A host that the pod would rather avoid may be the only one where its group has room.
         verdict = self.chain.run(request, offered, waive or bool(groups))
         if not groups or not verdict.feasible.any():
             return _Judgement(request, verdict)
-        found = self._lookahead.plan(request, groups, verdict.feasible, reserving, background)
+        found = self.lookahead.plan(request, groups, verdict.feasible, reserving, background)
         rule, group, passes = InitialSize(self.cluster.config), groups[0], ~verdict.feasible
         if found.row is not None:
             passes[found.row] = True

@@ -100,6 +100,9 @@ class GroupSearch:
         cluster, first, done = self._cluster, self._first, 0
         start = Start(row, {}, first.info.uid, self._revisions, cluster.clock())
         with cluster.snapshot() as snapshot:
+            # Once, rather than for every trial: this is the room that the group has evicted pods for.
+            for hold in cluster.holds.of(first.info):
+                cluster.holds.lift(hold)
             placed_first = first.info.on(cluster.hosts.names[row])
             snapshot.add_pod(placed_first)
             for group in self._groups:

@@ -1,4 +1,4 @@
-"""Nothing is evicted from a node that Stowage would then refuse."""
+"""kube-scheduler's own preemption evicts nothing from a node that Stowage would then refuse."""
 
 import pytest
 
@@ -20,6 +20,7 @@ def test_r10_nothing_is_evicted_from_the_host_that_the_group_forbids(stowage):
     assert stowage.placements() == {"db-1": "compute01", "cheap": "compute01", "db-2": "compute02"}
 
 
+@pytest.mark.parametrize("stowage_config", [{"preemption": False}], ids=["preemption off"])
 def test_nothing_is_evicted_to_satisfy_a_server_group(stowage):
     stowage.given(*CLASSES, node("a"), group("db", "anti-affinity"), resident("old", "a", 1, "low", group="db"))
     stowage.create(pod("new", group="db", priorityClassName="high"))

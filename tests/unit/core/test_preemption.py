@@ -1,0 +1,180 @@
+"""Who is chosen to leave."""
+
+import json
+import random
+from itertools import combinations
+
+import msgspec
+import pytest
+
+from stowage.api import keys
+from stowage.api.budgets import PodDisruptionBudget
+from stowage.api.preempting import Preempting
+from stowage.cluster.hold import Purpose
+from stowage.engine.preemption import PreemptionSearch, find_preemption
+from tests.builders import engine, feasible, flavor, group, node, place, pod
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+
+
+def chosen(world, preemptor):
+    assert not feasible(world, preemptor)
+    found = find_preemption(world, preemptor)
+    return found and (found.node, sorted(victim.name for victim in found.victims))
+
+
+def budget(app, **spec):
+    meta = {"name": app, "namespace": "default"}
+    return msgspec.convert(
+        {"metadata": meta, "spec": {"selector": {"matchLabels": {"app": app}}, **spec}}, PodDisruptionBudget
+    )
+
+
+def avoiding(app, key=keys.HOSTNAME):
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}
+    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def specs(**entries):
+    return {
+        "annotations": {keys.EXTRA_SPECS: json.dumps({key.replace("__", ":"): value for key, value in entries.items()})}
+    }
+
+
+INVENTORY = {"localDisks": ["1Gi"], "vgpus": [{"type": "t", "count": 1}], "numa": [{"cpus": 2, "memory": "8Gi"}] * 1}
+RULES = {
+    "a Flavor's size": ({"annotations": {keys.FLAVOR: "large"}},) * 2,
+    "a group": ({"group": "apart"},) * 2,
+    "its own anti-affinity": ({"labels": {"app": "x"}}, {"affinity": avoiding("x")}),
+    "the victim's anti-affinity": ({"affinity": avoiding("x")}, {"labels": {"app": "x"}}),
+    "a disk": (specs(local_disk__disk_num="1"),) * 2,
+    "a vGPU": (specs(resources__VGPU="1"),) * 2,
+    "a cell": ({"cpu": "2", **specs(hw__numa_nodes="1")},) * 2,
+    "a hint": ({}, {"annotations": {keys.DIFFERENT_HOST: "victim"}}),
+}
+
+
+@pytest.mark.parametrize(("victim", "preemptor"), RULES.values(), ids=RULES)
+def test_only_the_pod_in_the_way_leaves(victim, preemptor):
+    host = node("a", annotations={keys.INVENTORY: json.dumps(INVENTORY)})
+    scene = host, flavor("large", vcpus=5), group("apart", "anti-affinity"), pod("bystander", on="a", priority=-5)
+    world = engine(*scene, pod("victim", on="a", **victim), numa_default_nodes=0)
+
+    assert chosen(world, pod(priority=1, **preemptor)) == ("a", ["victim"])
+    assert chosen(world, pod(priority=0, **preemptor)) is None
+    assert chosen(world, pod(priority=1, preemptionPolicy="Never", **preemptor)) is None
+
+
+def test_an_instance_count_is_made_room_in_and_the_switch_turns_it_off():
+    scene = node("a"), pod("low", on="a", priority=1), pod("lowest", on="a")
+    assert chosen(engine(*scene, max_instances_per_host=2), pod(priority=2)) == ("a", ["lowest"])
+    assert chosen(engine(*scene, max_instances_per_host=2, preemption=False), pod(priority=2)) is None
+
+
+def test_the_victim_may_be_elsewhere_in_the_rack():
+    hosts = node("small", cpu="1", labels={"rack": "a"}), node("large", labels={"rack": "a"})
+    world = engine(*hosts, group("g", "anti-affinity", topologyKey="rack"), pod("member", on="small", group="g"))
+    assert chosen(world, pod(group="g", cpu="4", priority=1)) == ("large", ["member"])
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        {"nodeSelector": {"no": "such"}},
+        {"resourceClaims": [{"name": "gpu"}]},
+        {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "unknown"}}]},
+        {"annotations": {keys.SAME_HOST: "victim"}},
+    ],
+    ids=["another rule", "devices that are not checked", "a volume that is not known", "it needs the victim"],
+)
+def test_nothing_is_evicted_unless_the_pod_is_sure_to_pass_then(obstacle):
+    world = engine(node("a", cpu="1"), pod("victim", on="a", cpu="1"))
+    assert chosen(world, pod(cpu="1", priority=1, **obstacle)) is None
+
+
+def test_the_schedulers_own_word_covers_what_is_not_checked():
+    world = engine(node("a"), group("g", "anti-affinity"), pod("victim", on="a", group="g"))
+    search = PreemptionSearch(world, pod(group="g", priority=1, resourceClaims=[{"name": "gpu"}]), offered={"a"})
+    assert search.run(10**6) and search.best().node == "a"
+
+
+def test_victims_stay_within_their_budget_together():
+    guarded = [pod(f"web-{n}", on="a", cpu="1", labels={"app": "web"}, status=READY) for n in range(2)]
+    scene = node("a", cpu="2"), node("b", cpu="2"), *guarded, pod("dear", on="b", cpu="2", priority=5)
+    preemptor = pod(cpu="2", priority=9)
+
+    assert chosen(engine(*scene, budget("web", minAvailable=0)), preemptor) == ("a", ["web-0", "web-1"])
+    assert chosen(engine(*scene, budget("web", minAvailable=1)), preemptor) == ("b", ["dear"])
+
+
+def test_a_pod_that_is_leaving_anyway_is_waited_for():
+    leaving = pod("leaving", on="b", cpu="1", priority=5, metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
+    world = engine(node("a", cpu="1"), node("b", cpu="1"), pod("low", on="a", cpu="1"), leaving)
+    assert chosen(world, pod(cpu="1", priority=9)) == ("b", ["leaving"])
+
+
+@pytest.mark.parametrize("priority", [5, 9])
+def test_two_preemptors_never_count_on_the_same_room(priority):
+    record = Preempting("uid-default-first", "a", ("uid-default-low",))
+    first = pod("first", cpu="1", priority=5, annotations={keys.PREEMPTING: record.encode()})
+    residents = pod("low", on="a", cpu="1"), pod("other", on="b", cpu="1", priority=1)
+    world = engine(node("a", cpu="1"), node("b", cpu="1"), *residents, first)
+
+    assert chosen(world, pod(cpu="1", priority=priority)) == ("b", ["other"])
+    assert world.cluster.holds.count(Purpose.PREEMPTOR) == 1
+
+
+@pytest.mark.parametrize(("third", "expected"), [(1, ["low-a", "low-b"]), (9, None)])
+def test_a_group_preempts_for_all_of_it_or_not_at_all(third, expected):
+    residents = pod("low-a", on="a", cpu="1"), pod("low-b", on="b", cpu="1", priority=third)
+    hosts = (node(name, cpu="1") for name in "abc")
+    world = engine(*hosts, *residents, group("g", "anti-affinity", initialSize=3))
+    found = chosen(world, pod(group="g", cpu="1", priority=5))
+    assert (found and found[1]) == expected
+
+
+def test_an_affinity_group_goes_where_all_of_it_costs_least():
+    residents = [
+        pod(f"{host}-{n}", on=host, cpu="1", priority=p)
+        for host in "ab"
+        for n, p in enumerate({"a": (0, 0, 9), "b": (1, 1, 1)}[host])
+    ]
+    world = engine(node("a", cpu="3"), node("b", cpu="3"), *residents, group("g", "affinity", initialSize=3))
+    assert chosen(world, pod(group="g", cpu="1", priority=5)) == ("b", ["b-0", "b-1", "b-2"])
+
+
+def test_a_groups_room_is_held_for_every_member_while_the_victims_stop():
+    hosts, member = [node(name, cpu="1") for name in "abc"], pod("first", group="g", cpu="1", priority=5)
+    world = engine(*hosts, pod("low", on="a", cpu="1"), group("g", "anti-affinity", initialSize=3))
+    found = find_preemption(world, member)
+    record = Preempting(member.metadata.uid, found.node, (found.victims[0].uid,), {"g": tuple(found.slots["g"])})
+    member.metadata.annotations = {keys.PREEMPTING: record.encode()}
+    world = engine(*hosts, group("g", "anti-affinity", initialSize=3), member)
+
+    assert place(world, pod(cpu="1", priority=5)) == [None]
+    assert set(place(world, member, *(pod(group="g", cpu="1", priority=5) for _ in range(2)))) == set("abc")
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_choice_is_the_best_that_an_exhaustive_search_finds_however_it_is_sliced(seed):
+    rng = random.Random(seed)
+    world, residents = engine(*(node(name, cpu="8", memory="8Gi") for name in "abc")), []
+    for _ in range(40):
+        size = {"cpu": str(rng.randint(1, 3)), "memory": f"{rng.randint(1, 3)}Gi"}
+        each = pod(priority=rng.randrange(3), labels={"app": rng.choice("xyyyy")}, **size)
+        residents += [each] * bool(place(world, each)[0])
+    preemptor = pod(priority=2, cpu=str(rng.randint(3, 6)), memory=f"{rng.randint(3, 6)}Gi", affinity=avoiding("x"))
+
+    costs = []
+    for host in world.cluster.hosts:
+        lower = [each for each in world.cluster.pods_on(host) if each.priority < 2]
+        for victims in (each for size in range(1, len(lower) + 1) for each in combinations(lower, size)):
+            with world.cluster.snapshot(without=[each.uid for each in victims]):
+                if host.name in feasible(world, preemptor):
+                    costs.append((max(each.priority for each in victims), len(victims)))
+    search = PreemptionSearch(world, preemptor)
+    while not search.run(1000):
+        pass
+    found = search.best()
+
+    assert (found and (max(each.priority for each in found.victims), len(found.victims))) == min(costs, default=None)
