@@ -100,6 +100,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ''
+  resources:
+  - pods/eviction
+  - events
+  verbs:
+  - create
+- apiGroups:
   - stowage.dev
   resources:
   - claims
@@ -546,7 +553,7 @@ spec:
     expression: 'oldObject == null ? {} : variables.oldPod.?metadata.?annotations.orValue({})'
   - name: forged
     expression: |-
-      ['stowage.dev/claim', 'stowage.dev/decision'].filter(key,
+      ['stowage.dev/claim', 'stowage.dev/decision', 'stowage.dev/preempting'].filter(key,
         variables.annotations[?key] != variables.oldAnnotations[?key] &&
         (request.kind.kind == 'Pod' || key in variables.annotations)
       )
