@@ -1,13 +1,12 @@
 """Projects' quotas and Nova's defaults, as a PlacementQuota for each namespace."""
 
-import configparser
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from stowage.api import keys
-from stowage_cli.inputs.document import InputError
+from stowage.config.ini import Variables, read_entries
 from stowage_cli.inputs.problems import show
 from stowage_cli.inputs.reader import ConfigText
 from stowage_cli.openstack.convert import ORIGIN, Resource, size
@@ -23,18 +22,12 @@ _FIELDS = {"instances": "instances", "cores": "vcpus", "ram": "ram"}
 
 def configured_quota(files: Sequence[ConfigText]) -> Record:
     """What the files' `[quota]` says. Later files win."""
-    parser = configparser.RawConfigParser(strict=False, default_section="", inline_comment_prefixes=("#", ";"))
-    for file in files:
-        try:
-            parser.read_string(file.text)
-        except configparser.Error:
-            # The error quotes a line, which may hold a password.
-            raise InputError(file.location, "this is no valid nova.conf", "Try `stowage validate --config`.") from None
-    given = {
-        name: parser.get("quota", name, fallback=parser.get("DEFAULT", f"quota_{name}", fallback=""))
-        for name in (*_FIELDS, "driver")
-    }
-    fields = {name: text.strip("\"'") for name, text in given.items() if text}
+    entries = [each for file in files for each in read_entries(file.text, file.location.file)]
+    old = (each for each in entries if each.section == "default" and each.name.startswith("quota_"))
+    given = {each.name.removeprefix("quota_"): each for each in old}
+    given |= {each.name: each for each in entries if each.section == "quota"}
+    variables = Variables(entries)
+    fields = {name: text for name in (*_FIELDS, "driver") if name in given and (text := variables.expand(given[name]))}
     return Record(QUOTA, files[-1].location, {"project_id": DEFAULT, "configured": True, **fields})
 
 

@@ -108,7 +108,7 @@ def test_a_private_flavor_is_open_to_its_projects_namespaces_alone(run, access):
 
 
 LIMITS = {"cores": 80, "instances": -1, "ram": 262144}
-NOVA_CONF = "[DEFAULT]\nquota_instances = 7\n[quota]\ncores = 16\n"
+NOVA_CONF = "[DEFAULT]\nquota_instances = 7\nmost = 16\n[quota]\ncores = $most\n"
 
 
 @pytest.mark.parametrize(
