@@ -84,7 +84,7 @@ class _CapacityFilter(Filter):
         size, allocatable = self._size(pod, host), host.allocatable.get(self.resource.name, 0)
         return Detail(
             f"needs {self._shown(size)}, and its allocatable {self.resource.name} is {self._shown(allocatable)}",
-            f"ask for {self._shown(allocatable)} or less; no ratio lets one pod exceed its host",
+            f"add a larger node, or ask for {self._shown(allocatable)} or less; no ratio lets one pod exceed its host",
         )
 
     def _too_full(self, pod: PodInfo, cluster: Cluster, host: Host) -> Detail:

@@ -54,7 +54,7 @@ def _check(cluster: Cluster, key: str, path: tuple[str, ...], text: str, optiona
     def detail(host: Host) -> Detail:
         value, fact = capability(host, cluster, path), shown(".".join(path))
         if value is None:
-            return Detail(f"it reports no {fact}", f"set capabilities.{fact} in its inventory")
+            return Detail(f"it reports no {fact}", f"give its real {fact} in its inventory's capabilities")
         return Detail(f"its {fact} is {shown(str(value))}, and the pod needs {shown(text)}", f"relax {shown(key)}")
 
     column = ("capability", path, requirement, optional)

@@ -5,12 +5,14 @@ from functools import cache, partial
 
 import numpy as np
 
+from stowage.api import keys
 from stowage.api.affinity import NodeRules
 from stowage.api.selectors import NodeTerm
 from stowage.cluster import Cluster, Host, Mask
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.node_advice import corrections, may_be_added, relaxations
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.slips import PLATFORM_KEYS
 from stowage.filters.violation import Reporter, of_pod
 
 
@@ -82,7 +84,9 @@ def _detail(terms: tuple[NodeTerm, ...], slip: Callable[[], str], host: Host) ->
     if any(rule.key == "metadata.name" for rule in nearest):
         return Detail(f"needs {wanted}", slip())
     has = ", ".join(f"{rule.key}={labels[rule.key]}" if rule.key in labels else f"no {rule.key}" for rule in nearest)
-    fix = f"label the node {wanted}, if that is true of it" if all(may_be_added(r, host) for r in nearest) else ""
-    return Detail(
-        f"needs {wanted}; has {has}", slip() or fix or f"use a node with {wanted}", gap=1 - 0.4 / len(nearest)
-    )
+    fix, gap = f"use a node with {wanted}", 1 - 0.4 / len(nearest)
+    if all(may_be_added(rule, host) for rule in nearest):
+        fix, gap = f"label the node {wanted}, if that is true of it", gap - 0.05
+    elif any(rule.key in (keys.HOSTNAME, *PLATFORM_KEYS) for rule in nearest):
+        gap = 1
+    return Detail(f"needs {wanted}; has {has}", slip() or fix, gap=gap)

@@ -37,6 +37,7 @@ class ServerGroupAffinityFilter(Filter, position=120):
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         for group in failed.blocking(Group):
             yield from _corrections(failed, group)
+            yield from failed.label_domains(group.spec.topology_key)
             yield _soften(failed, group)
 
 
@@ -57,6 +58,7 @@ class ServerGroupAntiAffinityFilter(Filter, position=130):
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         for group in failed.blocking(Group):
             yield from _corrections(failed, group)
+            yield from failed.label_domains(group.spec.topology_key)
             most = max(group.spec.max_per_domain, len(failed.blocking(PodInfo))) + 1
             text = f"raise maxPerDomain of ServerGroup {group.name} to {most}"
             yield failed.change_group(group, text, RELAX, max_per_domain=most)

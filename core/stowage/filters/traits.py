@@ -66,7 +66,9 @@ def _trait_check(cluster: Cluster, trait: str, required: bool) -> Check:
     has = cluster.column(("trait", trait), lambda host: trait in traits(host), np.bool_)
     name = shown(trait)
     if required:
-        detail = Detail(f"it lacks trait {name}", f"add {name} to the traits in its inventory", gap=0.5)
+        detail = Detail(
+            f"it lacks trait {name}", f"use a host with {name}; if this one has it, list it in its inventory", gap=0.5
+        )
         return Check(has | unreadable(cluster), f"the host lacks required trait {name}", lambda host: detail)
     detail = Detail(f"it has trait {name}", f"stop forbidding {name}", gap=0.5)
     return Check(~has | unreadable(cluster), f"the host has forbidden trait {name}", lambda host: detail)

@@ -59,7 +59,7 @@ def _detail(wanted: VgpuRequest, gpus: Gpus) -> Detail:
     if not free:
         types = listed({kind for kind, _ in gpus.free})
         text = f"its GPUs offer only {types}" if types else "it has no vGPUs"
-        return Detail(text, f"ask for one of {types}" if types else "list its GPUs in its inventory's vgpus")
+        return Detail(text, f"ask for one of {types}" if types else "if it has GPUs, list them in its inventory")
     short = max(wanted.counts[0] - max(free), 1)
     return Detail(
         f"needs {' + '.join(map(str, wanted.counts))} vGPUs, each lot on one GPU{' of its own' * wanted.isolate}; "

@@ -203,10 +203,12 @@ def test_some_pods_are_never_to_be_removed(old, web):
     ("given", "first"),
     [
         ([A, spreading("rack")], "label each node with its rack"),
+        ([A, group("g", "affinity", topologyKey="rack"), pod("web", group="g")], "label each node with its rack"),
+        ([A, node("b", labels={ZONE: "west"}), selecting({ZONE: "west", "disk": "ssd"})], "label b disk=ssd"),
         ([A, pod("web", affinity=required("podAffinity", {"app": "cache"}))], "start a pod that matches app=cache"),
         ([A, GOLD, pod("web", annotations={keys.FLAVOR: "gold"})], "add default to the namespaces of Flavor gold"),
     ],
-    ids=["spread", "affinity", "private Flavor"],
+    ids=["spread", "group", "selector", "affinity", "private Flavor"],
 )
 def test_giving_the_pod_what_it_asks_for_comes_before_giving_up(given, first):
     assert advice(*given)[0] == first
