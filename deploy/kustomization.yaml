@@ -9,6 +9,7 @@ resources:
 - crds/flavors.yaml
 - crds/imageprofiles.yaml
 - crds/placementquotas.yaml
+- crds/moveplans.yaml
 - stowage.yaml
 images:
 - name: localhost/stowage

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stowage.api import keys, quantity
+from stowage.api import keys, plans, quantity
 from stowage.api.selectors import is_label_key
 from stowage_cli.inputs.problems import Field, Problem
 
@@ -90,6 +90,10 @@ RULES: dict[str, tuple[Offenders, str]] = {
     "ram is a quantity of at least 1M, such as 4Gi; a bare number means bytes": (
         _when(lambda ram: quantity.parse(ram.value) < 10**6),
         "Add the unit, as in 4096Mi.",
+    ),
+    "a plan may have at most 5,000 moves": (
+        _when(lambda steps: sum(len(step.get("moves") or ()) for step in steps.value if step) > plans.MAX_MOVES),
+        "Split it into two plans.",
     ),
 }
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from stowage.api import budgets, keys, objects, resources, storage
+from stowage.api import budgets, keys, objects, plans, resources, storage
 
 T = TypeVar("T", bound=objects.Object, covariant=True)
 
@@ -43,8 +43,9 @@ HOST_AGGREGATE = Kind(resources.HostAggregate, keys.API_VERSION, "hostaggregates
 FLAVOR = Kind(resources.Flavor, keys.API_VERSION, "flavors")
 IMAGE_PROFILE = Kind(resources.ImageProfile, keys.API_VERSION, "imageprofiles")
 PLACEMENT_QUOTA = Kind(resources.PlacementQuota, keys.API_VERSION, "placementquotas", namespaced=True, optional=True)
+MOVE_PLAN = Kind(plans.MovePlan, keys.API_VERSION, "moveplans", optional=True)
 
-# Stowage's own kinds: those that it cannot work without, and all of them.
+# Stowage's kinds that say where pods may go: those that it cannot work without, and all of them.
 RULES: tuple[Kind[objects.Object], ...] = (SERVER_GROUP, HOST_AGGREGATE, FLAVOR, IMAGE_PROFILE)
 OWN: tuple[Kind[objects.Object], ...] = (*RULES, PLACEMENT_QUOTA)
 STORAGE: tuple[Kind[objects.Object], ...] = (STORAGE_CLASS, CSI_DRIVER, CSI_NODE, VOLUME, VOLUME_CLAIM)

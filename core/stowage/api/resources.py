@@ -19,6 +19,7 @@ class ServerGroupSpec(Wire):
     initial_size: int = 0
     match_label_keys: tuple[str, ...] = ()
     member_key: str = ""
+    split_during_moves: bool = False
 
 
 class ServerGroup(Object, kw_only=True):

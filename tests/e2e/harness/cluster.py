@@ -22,7 +22,7 @@ STOWAGE = ("extender", "operator", "scheduler")
 _CONFIG_FILES = ("config.yaml", "nova.conf")
 # Owners come before what they own, or they would replace it.
 _WIPED = (
-    "Deployment StatefulSet DaemonSet CronJob Job ReplicaSet ReplicationController Pod ControllerRevision "
+    "MovePlan Deployment StatefulSet DaemonSet CronJob Job ReplicaSet ReplicationController Pod ControllerRevision "
     "PodDisruptionBudget PersistentVolumeClaim PersistentVolume StorageClass PriorityClass "
     "LimitRange RuntimeClass ServerGroup HostAggregate Flavor ImageProfile PlacementQuota Node"
 )

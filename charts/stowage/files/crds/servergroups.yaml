@@ -188,6 +188,10 @@ spec:
                 type: string
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+              splitDuringMoves:
+                description: Lets a MovePlan split an affinity group while it runs, to take it to a domain where all of
+                  it fits. Without this, its members cannot leave their domain.
+                type: boolean
           status:
             description: Where the members are, as the operator last saw it.
             type: object

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-_PLURALS = ("servergroups", "hostaggregates", "flavors", "imageprofiles", "placementquotas")
+_PLURALS = ("servergroups", "hostaggregates", "flavors", "imageprofiles", "placementquotas", "moveplans")
 
 
 def crd_text() -> str:

@@ -1,0 +1,275 @@
+# Written by `make manifests`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: moveplans.stowage.dev
+  labels:
+    app.kubernetes.io/name: stowage
+spec:
+  group: stowage.dev
+  scope: Cluster
+  names:
+    kind: MovePlan
+    listKind: MovePlanList
+    plural: moveplans
+    singular: moveplan
+    shortNames:
+    - mplan
+    categories:
+    - stowage
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Goal
+      type: string
+      jsonPath: .spec.goal
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Step
+      type: integer
+      jsonPath: .status.step
+    - name: Steps
+      type: integer
+      jsonPath: .status.steps
+    - name: Moved
+      type: integer
+      jsonPath: .status.moved
+    - name: Moves
+      type: integer
+      jsonPath: .status.moves
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+    schema:
+      openAPIV3Schema:
+        description: A MovePlan moves running pods to chosen nodes, in steps that each keep every rule and disruption
+          budget. `stowage plan` writes one, and the operator runs it. Creating one evicts pods in any namespace.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            description: The schema version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to do.
+            type: object
+            required:
+            - goal
+            properties:
+              goal:
+                description: What the plan was made for.
+                type: string
+                enum:
+                - drain
+                - maintenance
+                - repair
+                - rebalance
+                - consolidate
+                - fit
+                - move
+              paused:
+                description: While true, nothing more is evicted and no room is held. Cordons stay.
+                type: boolean
+                default: false
+              steps:
+                description: The steps, in order. They cannot be changed, and hold at most 5,000 moves in all.
+                type: array
+                default: []
+                maxItems: 10000
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: steps cannot be changed; make a new plan
+                - rule: 'self.map(step, has(step.moves) ? size(step.moves) : 0).sum() <= 5000'
+                  message: a plan may have at most 5,000 moves
+                items:
+                  type: object
+                  properties:
+                    cordon:
+                      description: Nodes to cordon first.
+                      type: array
+                      maxItems: 10000
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                    moves:
+                      description: Moves that may run at once, in any order.
+                      type: array
+                      maxItems: 5000
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: object
+                        required:
+                        - namespace
+                        - pod
+                        - from
+                        - to
+                        properties:
+                          namespace:
+                            description: The pod's namespace.
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                          pod:
+                            description: The pod's name when the plan was made, even if an earlier step has replaced it.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          uid:
+                            description: The pod's uid when the plan was made. If it is left out, the name alone counts.
+                            type: string
+                            maxLength: 512
+                          from:
+                            description: The node that the pod is on before this step.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          to:
+                            description: The node for its replacement. If it is the same, the pod is down until the node
+                              returns.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          steered:
+                            description: False for a pod that Stowage does not schedule. It is evicted, and its own scheduler
+                              may choose another node. Unset means true.
+                            type: boolean
+                          reason:
+                            description: Why the pod moves, for people.
+                            type: string
+                            maxLength: 1024
+                    service:
+                      description: Nodes that are now empty. The plan waits until someone uncordons them.
+                      type: array
+                      maxItems: 10000
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+              blocked:
+                description: Pods that the goal needs to move and that the plan leaves, for people.
+                type: array
+                maxItems: 5000
+                x-kubernetes-list-type: atomic
+                items:
+                  type: object
+                  required:
+                  - namespace
+                  - pod
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                      maxLength: 63
+                    pod:
+                      description: The pod's name.
+                      type: string
+                      maxLength: 253
+                    reason:
+                      description: Why it stays.
+                      type: string
+                      maxLength: 1024
+          status:
+            description: How far the operator has come.
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              observedGeneration:
+                description: The metadata.generation that this status describes.
+                type: integer
+                format: int64
+              phase:
+                description: Where the plan is in its life. Succeeded and Failed are final.
+                type: string
+                enum:
+                - Pending
+                - Running
+                - Waiting
+                - Paused
+                - Succeeded
+                - Failed
+              step:
+                description: The index of the step that is under way, from 0.
+                type: integer
+                format: int32
+              steps:
+                description: The steps that the plan has.
+                type: integer
+                format: int32
+              moved:
+                description: The moves that are done.
+                type: integer
+                format: int32
+              moves:
+                description: The moves that the plan has.
+                type: integer
+                format: int32
+              message:
+                description: What the plan is doing, or why it ended, for people.
+                type: string
+              waitingFor:
+                description: The nodes or pods that the plan waits for.
+                type: array
+                x-kubernetes-list-type: atomic
+                items:
+                  type: string
+              conditions:
+                description: The plan's conditions.
+                type: array
+                maxItems: 8
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      description: The name of the condition.
+                      type: string
+                      maxLength: 316
+                    status:
+                      description: Whether the condition holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: The cause, in one CamelCase word.
+                      type: string
+                      maxLength: 1024
+                    message:
+                      description: The cause, for people.
+                      type: string
+                      maxLength: 32768
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The metadata.generation that this condition describes.
+                      type: integer
+                      format: int64

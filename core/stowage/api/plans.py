@@ -1,0 +1,66 @@
+"""The MovePlan resource: moves of running pods, in steps that each keep every rule."""
+
+from typing import Literal
+
+import msgspec
+
+from stowage.api.objects import JSON, Object, Wire
+
+MAX_MOVES = 5000
+
+Goal = Literal["drain", "maintenance", "repair", "rebalance", "consolidate", "fit", "move"]
+Phase = Literal["Pending", "Running", "Waiting", "Paused", "Succeeded", "Failed"]
+
+
+class Move(Wire, kw_only=True):
+    """One eviction, and where the replacement goes. A pod keeps its first name and uid throughout a plan."""
+
+    namespace: str
+    pod: str
+    uid: str = ""
+    source: str = msgspec.field(name="from")
+    target: str = msgspec.field(name="to")
+    # False for a pod that Stowage does not schedule: its target is only a place where it would fit.
+    steered: bool = True
+    reason: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.pod}"
+
+    @property
+    def stays(self) -> bool:
+        """Whether the pod is down until its own node returns."""
+        return self.source == self.target
+
+
+class Step(Wire):
+    """Nodes are cordoned, then the moves run in any order, then the plan waits until `service` is uncordoned."""
+
+    cordon: tuple[str, ...] = ()
+    moves: tuple[Move, ...] = ()
+    service: tuple[str, ...] = ()
+
+
+class Blocked(Wire):
+    """A pod that the goal needs to move, and why it stays."""
+
+    namespace: str
+    pod: str
+    reason: str = ""
+
+
+class MovePlanSpec(Wire, omit_defaults=False):
+    goal: Goal
+    paused: bool = False
+    steps: tuple[Step, ...] = ()
+    blocked: tuple[Blocked, ...] = ()
+
+    @property
+    def moves(self) -> list[Move]:
+        return [move for step in self.steps for move in step.moves]
+
+
+class MovePlan(Object, kw_only=True):
+    spec: MovePlanSpec
+    status: JSON = {}
