@@ -11,6 +11,7 @@ from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request, Requ
 from stowage.filters.blockers import having
 from stowage.filters.readable_inventory import readable_inventory, unreadable
 from stowage.filters.violation import Origin
+from stowage.inventory.cpu_flags import UNPUBLISHED_TRAITS
 from stowage.inventory.facts import HYPERTHREADING, traits, under_all_names, unknown_traits
 from stowage.inventory.numa.pinning import thread_policy
 from stowage.inventory.specs.values import SpecError
@@ -35,7 +36,7 @@ class TraitsFilter(Filter, position=90, always_on=True):
             yield from readable_inventory(cluster)
         for trait, required in wanted:
             yield _trait_check(cluster, trait, required)
-            if not required:
+            if not required and trait in UNPUBLISHED_TRAITS:
                 yield from _unknown_check(cluster, trait)
         if self.config[ISOLATE_BY_TRAIT]:
             yield _isolation_check(cluster, under_all_names([trait for trait, required in wanted if required]))

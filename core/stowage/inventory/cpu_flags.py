@@ -100,3 +100,6 @@ def flag_traits(flags: Iterable[str], arch: str, vendor: str = "") -> set[str]:
     family = _family(arch)
     names = _TRAITS.get(family, {}) | _VENDOR_TRAITS.get(vendor, {})
     return {f"HW_CPU_{family}_{name}" for flag in flags for name in (flag, names.get(flag, flag))}
+
+
+UNPUBLISHED_TRAITS = frozenset(flag_traits(_UNPUBLISHED, "x86_64"))
