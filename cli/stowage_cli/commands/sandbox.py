@@ -15,9 +15,10 @@ from stowage.logs import printable
 from stowage_cli.inputs import Manifests
 from stowage_cli.inputs.document import Document
 from stowage_cli.inputs.options import FilesCommand, files_option
-from stowage_cli.inputs.reader import ConfigText, read_manifests
+from stowage_cli.inputs.reader import ConfigText, Stray, read_manifests
 from stowage_cli.inputs.sources import find_sources
 from stowage_cli.options import config_option
+from stowage_cli.reports.page import warn
 from stowage_cli.sandbox import Sandbox, find_binaries, scene
 from stowage_cli.sandbox.binaries import DEFAULT_VERSION, FOLDER_VARIABLE, VERSION_VARIABLE, VERSIONS
 from stowage_cli.sandbox.feature_gates import GATES_VARIABLE
@@ -106,7 +107,8 @@ def command(
 
 def _read(files: tuple[str, ...]) -> tuple[list[list[Document]], Manifests]:
     """Each file's objects, and the configuration files among them."""
-    steps = [list(read_manifests(source)) for source in find_sources(files)]
+    steps = [list(read_manifests(source)) for source in find_sources(files, unwanted=True)]
+    warn(str(each) for step in steps for each in step if isinstance(each, Stray))
     configs = [each for step in steps for each in step if isinstance(each, ConfigText)]
     objects = ([each for each in step if isinstance(each, Document)] for step in steps)
     return [step for step in objects if step], Manifests(configs=configs)

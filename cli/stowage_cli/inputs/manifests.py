@@ -81,12 +81,12 @@ def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", li
     """
     with no_garbage_collection():
         loader = _Loader(namespace, live)
-        sources, empty = find_sources(paths), True
+        sources, empty = find_sources(paths, unwanted=True), True
         for source in sources:
             found = None
             try:
                 for found in read_manifests(source):
-                    empty = False
+                    empty = empty and isinstance(found, Stray)
                     loader.add(found)
                 if found is None and source.named:
                     loader.notes.append(f"{source.name}: it holds no objects")
@@ -94,7 +94,8 @@ def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", li
                 loader.errors.append(str(error))
         if sources and empty and not loader.errors:
             # As when the `helm template` or `kubectl get` before the pipe has failed.
-            raise InputError(Location(sources[0].name), "the input holds no objects", "Check what wrote it.")
+            error = InputError(Location(sources[0].name), "the input holds no objects", "Check what wrote it.")
+            loader.errors += [*(note for note in loader.notes if not sources[0].named), str(error)]
         return loader.finish()
 
 
@@ -115,7 +116,7 @@ class _Loader:
         if isinstance(found, ConfigText):
             self._result.configs.append(found)
         elif isinstance(found, Stray):
-            self.notes.append(f"{found.location}: skipped text that is no Kubernetes object")
+            self.notes.append(str(found))
         elif not is_known(found) and (problem := misnamed(found)):
             self.errors.append(_describe(found, problem))
         elif is_known(found) and is_decoded(found.kind):

@@ -3,7 +3,7 @@
 import gc
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -13,12 +13,15 @@ from stowage_cli.inputs.document import Document, InputError, Location, dig
 from stowage_cli.inputs.json_stream import JsonStream
 from stowage_cli.inputs.lists import flatten
 from stowage_cli.inputs.problems import nearest, show
-from stowage_cli.inputs.sources import Source
+from stowage_cli.inputs.sources import Source, kustomization
 from stowage_cli.inputs.text import read_text
 
 # A nova.conf with all its comments is about 250 KiB.
 _CONFIG_BYTES = 2**21
 _INI_LINE = re.compile(r"\[[A-Za-z_][\w:.-]*\]\s*$|[A-Za-z_]\w*\s*=")
+_MAY_BE_INPUT = ("", ".txt", ".conf", ".ini", ".cfg", ".out", ".dump")
+_MANIFEST = re.compile(r"""^(- |  )?kind ?[:=] ?["']?[A-Z]|"apiVersion" ?:""", re.MULTILINE)
+_KEY = re.compile(r"^(\w+)[ \t]*[:=]", re.MULTILINE)
 _CONFIG_LABELS = {"app.kubernetes.io/name": "stowage", "app.kubernetes.io/component": "config"}
 
 HOME_NAMESPACE = "stowage-system"
@@ -34,9 +37,14 @@ class ConfigText(NamedTuple):
 
 
 class Stray(NamedTuple):
-    """A document that is no Kubernetes object, such as the lines that helm prints when it pulls a chart."""
+    """Input that is passed over, such as the lines that helm prints when it pulls a chart."""
 
     location: Location
+    what: str = "text that is no Kubernetes object, at which kubectl would stop"
+    fix: str = "Remove it, or add its kind."
+
+    def __str__(self) -> str:
+        return f"{self.location}: skipped {self.what}. {self.fix}"
 
 
 def read_documents(source: Source) -> Iterator[Document]:
@@ -50,6 +58,9 @@ def read_documents(source: Source) -> Iterator[Document]:
 
 def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
     """A file's objects or configuration. Only a file that was found in a folder may hold neither."""
+    if not source.wanted:
+        yield from _overlooked(source)
+        return
     with source.open() as stream:
         head = stream.read(_CONFIG_BYTES)
         text = to_text(head)
@@ -60,6 +71,8 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
         first_stray = None
         found = False
         for document in parse(stream, source.name, head):
+            if document.group == "kustomize.config.k8s.io":
+                raise kustomization(document.location)
             if _is_object(document.body):
                 found = True
                 yield document
@@ -69,11 +82,43 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
                 return
             elif first_stray is None:
                 first_stray = document
-    if first_stray is not None and source.named and not found:
+    if found:
+        yield from [Stray(first_stray.location)] if first_stray else []
+    elif first_stray is not None:
         cause = f"expected a Kubernetes object or Stowage's configuration, and found {_describe(first_stray.body)}"
-        raise InputError(first_stray.location, cause, "Give each object its apiVersion, kind and metadata.")
-    if first_stray is not None and (found or source.named):
-        yield Stray(first_stray.location)
+        fix = "Give each object its apiVersion, kind and metadata."
+        if source.named:
+            raise InputError(first_stray.location, cause, fix)
+        if not _is_foreign(first_stray.body, text, source):
+            yield Stray(first_stray.location, f"a file with no object, only {_describe(first_stray.body)}", fix)
+    elif not source.named and not text.strip():
+        yield Stray(Location(source.name), "an empty file", "Check that the command which wrote it succeeded.")
+
+
+def _overlooked(source: Source) -> Iterator[Stray]:
+    """What to say of something in a folder that is not read, if it was plainly meant to be."""
+    path, location = Path(source.name), Location(source.name)
+    if path.is_dir():
+        yield Stray(location, "a link to a folder", "Name it with -f.")
+    elif source.misnamed or (path.suffix.lower() in _MAY_BE_INPUT and _looks_like_input(source)):
+        what = "a file that looks like input, as only a folder's .yaml, .yml, .json and *nova*.conf are read"
+        yield Stray(location, what, "Name it with -f or rename it; unpack or render it first if it needs that.")
+
+
+def _looks_like_input(source: Source) -> bool:
+    with suppress(InputError), source.open() as stream:
+        text = to_text(stream.read(_CONFIG_BYTES))
+        return _MANIFEST.search(text) is not None or any(key in builtin_names() for key in _KEY.findall(text))
+    return False
+
+
+def _is_foreign(body: Any, text: str, source: Source) -> bool:
+    """Whether a file with no object is some other tool's, as Chart.yaml is, and no damaged input."""
+    if not isinstance(body, dict) or Path(source.name).stem.lower() == "config" or _MANIFEST.search(text):
+        return False
+    # A chart's values hold the configuration under `config`.
+    keys = [*body, *(inner if isinstance(inner := body.get("config"), dict) else ())][:100]
+    return not any(key in ("metadata", "spec", "items") or nearest(key, builtin_names(), cutoff=0.9) for key in keys)
 
 
 def read_config(path: Path) -> ConfigText:

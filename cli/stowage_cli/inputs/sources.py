@@ -13,6 +13,9 @@ from stowage_cli.inputs import limits
 from stowage_cli.inputs.document import InputError, Location
 
 _WANTED = re.compile(r".*\.(yaml|yml|json)|.*nova.*\.conf", re.IGNORECASE | re.DOTALL)
+# Plainly meant as input, though kubectl would not read it either: web.yaml.txt, dump.json.gz, web.yaml.j2.
+_MISNAMED = re.compile(r".*\.((ya?ml|json)\.(?!bak|old|orig|swp|sha|sig)\w+|jsonl|ndjson)", re.IGNORECASE | re.DOTALL)
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,17 @@ class Source:
 
     path: Path | None
     named: bool = True
+
+    @property
+    def wanted(self) -> bool:
+        """Whether it is to be read. A folder's other files are only looked at, in case one was meant as input."""
+        return self.named or (
+            self.path is not None and _WANTED.fullmatch(self.path.name) is not None and not self.path.is_dir()
+        )
+
+    @property
+    def misnamed(self) -> bool:
+        return _MISNAMED.fullmatch(self.name) is not None
 
     @property
     def name(self) -> str:
@@ -40,13 +54,29 @@ class Source:
             raise _unreadable(self.name, error) from None
 
 
-def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
-    """The files that `paths` stand for, in order, each once. `-` is standard input."""
+def find_sources(paths: Iterable[str | os.PathLike[str]], unwanted: bool = False) -> list[Source]:
+    """The files that `paths` stand for, in order, each once. `-` is standard input.
+
+    With `unwanted`, the folders' other files and their links to folders are among them.
+    """
     sources: dict[str, Source] = {}
-    for given in paths:
-        for source in _sources(os.fspath(given)):
-            sources.setdefault(os.path.realpath(source.path) if source.path else "-", source)
+    texts = list(map(os.fspath, paths))
+    named = set(map(os.path.realpath, texts))
+    for given in texts:
+        for source in _sources(given):
+            if source.path and source.path.name in _KUSTOMIZATIONS:
+                raise kustomization(Location(source.name), source.path.parent)
+            real = os.path.realpath(source.path) if source.path else "-"
+            if source.wanted:
+                sources.setdefault(real, source)
+            elif unwanted and real not in named:
+                sources.setdefault(f"unwanted {real}", source)
     return list(sources.values())
+
+
+def kustomization(location: Location, folder: object = "FOLDER") -> InputError:
+    cause = "this is a kustomization, and its patches and generators would be missed"
+    return InputError(location, cause, f"Pipe in `kubectl kustomize {folder}` with `-f -`, once for each overlay.")
 
 
 def _sources(given: str) -> list[Source]:
@@ -61,7 +91,7 @@ def _sources(given: str) -> list[Source]:
         found = [Source(path, named=False) for path in _walk(Path(given))]
     except OSError as error:
         raise _unreadable(error.filename or given, error) from None
-    if not found:
+    if not any(each.wanted or each.name.endswith(_KUSTOMIZATIONS) for each in found):
         raise InputError(Location(given), "the folder holds no .yaml, .yml or .json file", "Check the path.")
     return found
 
@@ -70,10 +100,9 @@ def _walk(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
         if path.name.startswith(".") or path.name == "__MACOSX":
             continue
-        if path.is_dir():
-            if not path.is_symlink():
-                yield from _walk(path)
-        elif _WANTED.fullmatch(path.name) and (path.is_file() or not path.exists()):
+        if path.is_dir() and not path.is_symlink():
+            yield from _walk(path)
+        elif path.is_file() or path.is_dir() or not path.exists():
             yield path
 
 

@@ -41,7 +41,7 @@ def validate(
     namespace: str = "default",
     schedulers: Sequence[str] = ("stowage",),
 ) -> Report:
-    sources = find_sources(paths)
+    sources = find_sources(paths, unwanted=True)
     chosen = [ConfigText(Location(name), text) for name, text in read_files(config_files)]
     validator = Validator(namespace, schedulers, chosen)
     report = validator.report
@@ -58,7 +58,7 @@ def validate(
         validator.finish()
     if not (report.objects or report.configurations or report.skipped or report.findings):
         raise StowageError("the input holds no objects and no configuration")
-    report.files = len(order)
+    report.files = len(order) - sum(not source.wanted for source in sources)
     position = {name: index for index, name in enumerate(order)}
     report.findings = sorted(dict.fromkeys(report.findings), key=lambda each: (position.get(each.file, 0), each.line))
     return report
@@ -86,9 +86,10 @@ class Validator:
         if isinstance(found, ConfigText):
             self._configs.setdefault(found.text, found)
         elif isinstance(found, Stray):
-            message, fix = "this is no Kubernetes object, and kubectl would stop at it", "Remove it, or add its kind."
             file, line = found.location
-            self.report.findings.append(Finding(file, line or 1, "warning", "not-an-object", message, fix))
+            self.report.findings.append(
+                Finding(file, line or 1, "warning", "not-an-object", f"skipped {found.what}", found.fix)
+            )
         elif is_known(found):
             self.report.objects += 1
             self._object(found)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, starmap
 
 import numpy as np
 from msgspec import structs
@@ -15,7 +16,6 @@ from stowage.config import Config
 from stowage.engine.chain import Chain
 from stowage.engine.verdict import Step
 from stowage.filters.base import ClearedBy
-from stowage.filters.node_affinity import admitted
 from stowage.inventory.node_labels import is_group_label
 from stowage.inventory.request import Request, RequestError
 from stowage_cli.inputs.problems import Field, Problem, show
@@ -27,6 +27,8 @@ _CODE = "matches-nothing"
 # Taints with this prefix report a state that passes, such as a cordon.
 _NODE_STATE = "node.kubernetes.io/"
 _HOSTS_COMPARED = 20
+# Each label that a term requires, with the values that will do, or none if any will.
+_Term = list[tuple[Field, list[str]]]
 
 
 class Unmeetable:
@@ -81,12 +83,13 @@ class Unmeetable:
         spec, request = source.at("spec"), self._request(pod)
         if request is None or not all(self._has_domains(group.spec.topology_key) for group in request.groups):
             return
+        terms = list(_selected_labels(spec))
+        if any(is_group_label(key.text) for choice in terms for term in choice for key, _ in term):
+            return  # It comes with the group's pods.
         problems = list(self._topology_keys(spec))
-        if not admitted(self._cluster, request.node_rules).any():
-            selected = list(_selected_labels(spec))
-            if any(is_group_label(key.text) for key, _ in selected):
-                return  # It comes with the group's pods.
-            problems += filter(None, (self._absent_label(key, values) for key, values in selected))
+        for choice in terms:
+            absent = [list(filter(None, starmap(self._absent_label, term))) for term in choice]
+            problems += chain.from_iterable(absent) if all(absent) else ()
         if problems:
             yield from problems
             return
@@ -141,7 +144,7 @@ class Unmeetable:
         return where.warning(_CODE, message, f"{fix[0].upper()}{fix[1:]}.")
 
     def _has_domains(self, key: str) -> bool:
-        return key in self._labels or bool(self._cluster.group_domains(key).any())
+        return key in self._labels or (keys.GROUP in key and bool(self._cluster.group_domains(key).any()))
 
     def _topology_keys(self, spec: Field) -> Problems:
         spread = spec.at("topologySpreadConstraints").each()
@@ -196,11 +199,13 @@ def _together(steps: list[Step], cluster: Cluster) -> list[Step]:
     return steps
 
 
-def _selected_labels(spec: Field) -> Iterator[tuple[Field, list[str]]]:
-    """Each label that the pod requires of its node, with the values that will do, or none if any will."""
-    for key, entry in spec.at("nodeSelector").entries():
-        yield Field(key, entry.path), [entry.text]
-    for term in spec.at("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms").each():
-        for expression in term.at("matchExpressions").each():
-            if (operator := expression.at("operator").text) not in ("NotIn", "DoesNotExist"):
-                yield expression.at("key"), [each.text for each in expression.at("values").each() if operator == "In"]
+def _selected_labels(spec: Field) -> Iterator[list[_Term]]:
+    """The nodeSelector and the required node affinity, each as the terms of which a node has to match one."""
+    yield [[(Field(key, entry.path), [entry.text]) for key, entry in spec.at("nodeSelector").entries()]]
+    yield [list(_required(term)) for term in spec.at("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms").each()]
+
+
+def _required(term: Field) -> Iterator[tuple[Field, list[str]]]:
+    for expression in term.at("matchExpressions").each():
+        if (operator := expression.at("operator").text) not in ("NotIn", "DoesNotExist"):
+            yield expression.at("key"), [each.text for each in expression.at("values").each() if operator == "In"]
