@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 
 from stowage.config.model import builtin_names
 from stowage.text import to_text
+from stowage_cli.inputs.catalog import misnamed
 from stowage_cli.inputs.document import Document, InputError, Location, dig
 from stowage_cli.inputs.json_stream import JsonStream
 from stowage_cli.inputs.lists import flatten
@@ -22,6 +23,11 @@ _INI_LINE = re.compile(r"\[[A-Za-z_][\w:.-]*\]\s*$|[A-Za-z_]\w*\s*=")
 _MAY_BE_INPUT = ("", ".txt", ".conf", ".ini", ".cfg", ".out", ".dump")
 _MANIFEST = re.compile(r"""^(- |  )?kind ?[:=] ?["']?[A-Z]|"apiVersion" ?:""", re.MULTILINE)
 _KEY = re.compile(r"^(\w+)[ \t]*[:=]", re.MULTILINE)
+_CORE_KINDS = {
+    *("Binding", "ComponentStatus", "Config", "ConfigMap", "Endpoints", "Event", "LimitRange", "Namespace", "Node"),
+    *("PersistentVolume", "PersistentVolumeClaim", "Pod", "PodTemplate", "ReplicationController", "ResourceQuota"),
+    *("Secret", "Service", "ServiceAccount"),
+}
 _CONFIG_LABELS = {"app.kubernetes.io/name": "stowage", "app.kubernetes.io/component": "config"}
 
 HOME_NAMESPACE = "stowage-system"
@@ -77,6 +83,9 @@ def read_manifests(source: Source) -> Iterator[Document | ConfigText | Stray]:
                 found = True
                 yield document
                 yield from _installed_config(document)
+                if document.api_version == "v1" and document.kind not in _CORE_KINDS and not misnamed(document):
+                    what = "a list with no items" if document.kind.endswith("List") else "a kind that v1 does not have"
+                    yield Stray(document.location, f"{show(document.kind)}, {what}", "Correct it, or remove it.")
             elif small and not found and _is_config(document.body, source):
                 yield ConfigText(Location(source.name), text)
                 return

@@ -26,6 +26,8 @@ OVERLOOKED = {
     "wrapped.json": json.dumps({"result": pod("lost")}),
     "quoted.json": json.dumps(POD),
     "stowage.yaml": "cpu_alocation_ratio: 4\n",
+    "server.yaml": "apiVersion: v1\nkind: Server\n",
+    "list.json": json.dumps({"apiVersion": "v1", "kind": "List", "Items": [pod("lost")]}),
     "config.yaml": "overcommit: 4\n",
     "values.yaml": "config:\n  cpu_allocation_ratio: 4\n",
 }
