@@ -102,6 +102,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - persistentvolumes
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
   - pods/eviction
   - events
   verbs:

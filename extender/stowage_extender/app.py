@@ -20,6 +20,7 @@ from stowage.serving import health_app, listen
 from stowage_extender.annotator import PodAnnotator
 from stowage_extender.binder import Binder
 from stowage_extender.gate import BINDING_SECONDS, ServingGate
+from stowage_extender.keeper import Keeper
 from stowage_extender.lease import SchedulerLease
 from stowage_extender.metrics import Metrics
 from stowage_extender.preempter import Preempter
@@ -65,10 +66,13 @@ class Extender:
         self._annotator = PodAnnotator(client, metrics)
         self._volumes = VolumeReservations(engine)
         self._waker = Waker(engine, self._annotator)
-        self._preempter = Preempter(client, engine, self.gate, self._waker, metrics, options.scheduler_names)
+        # The cluster's own scheduler may send the extender only some of its pods, so its name proves nothing.
+        served = set(options.scheduler_names or ["stowage"]) - {"default-scheduler"}
+        self._preempter = Preempter(client, engine, self.gate, self._waker, metrics, served)
+        self._keeper = Keeper(client, engine, self.gate, served)
         self._binder = Binder(client, engine, self.gate, self._volumes, metrics)
         self._takeover = Takeover(
-            client, cluster, self._mirror, self._annotator, self._volumes, options.scheduler_names
+            client, cluster, self._mirror, self._annotator, self._volumes, self._keeper, options.scheduler_names
         )
         self.verbs = Verbs(engine, self.gate, self._binder, self._volumes, self._waker, self._preempter, metrics)
         self._publish_gauges()
@@ -76,7 +80,15 @@ class Extender:
     async def run(self) -> None:
         """Run the background tasks. One that fails ends the process, since every guarantee needs them all."""
         async with asyncio.TaskGroup() as tasks:
-            for part in (self._mirror, self._annotator, self._waker, self._preempter, self._binder, self._lease):
+            for part in (
+                self._mirror,
+                self._annotator,
+                self._waker,
+                self._preempter,
+                self._keeper,
+                self._binder,
+                self._lease,
+            ):
                 if part is not None:
                     tasks.create_task(part.run())
             tasks.create_task(self._takeover.run(self.gate, self._lease is not None, self._stand_down))

@@ -46,8 +46,8 @@ class Preempter:
     ) -> None:
         self._engine, self._cluster, self._gate, self._waker = engine, engine.cluster, gate, waker
         self._preemptions = Preemptions(client, engine, gate, metrics, self._spare)
-        # The cluster's own scheduler may send the extender only some of its pods, so those must have been seen.
-        self._scheduler_names = set(scheduler_names or ["stowage"]) - {"default-scheduler"}
+        # Stowage's pods are those of these schedulers, and any that a scheduler has sent to the extender.
+        self._scheduler_names = scheduler_names
         self._seen: set[str] = set()
         # The unschedulable pods: in which state of the cluster each was last searched for, and when it next may be.
         self._candidates: dict[str, tuple[int, float]] = {}

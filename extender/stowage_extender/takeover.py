@@ -19,6 +19,7 @@ from stowage.cluster import Cluster
 from stowage.kube import KubeClient, KubeError, Mirror
 from stowage_extender.annotator import PodAnnotator, PodRef
 from stowage_extender.gate import BINDING_SECONDS, ServingGate
+from stowage_extender.keeper import Keeper
 from stowage_extender.lease import NOTICE_SECONDS
 from stowage_extender.volumes import VolumeReservations
 
@@ -35,6 +36,7 @@ class Takeover:
         mirror: Mirror,
         annotator: PodAnnotator,
         volumes: VolumeReservations,
+        keeper: Keeper,
         scheduler_names: Collection[str],
     ) -> None:
         self._client = client
@@ -42,6 +44,7 @@ class Takeover:
         self._mirror = mirror
         self._annotator = annotator
         self._volumes = volumes
+        self._keeper = keeper
         self._scheduler_names = scheduler_names
 
     async def run(self, gate: ServingGate, shared: bool, stand_down: Callable[[], None]) -> None:
@@ -75,6 +78,7 @@ class Takeover:
                 if shared and kind is not POD:
                     tasks.create_task(reflector.catch_up())
             tasks.create_task(self._fence(shared))
+        self._keeper.take_over()
         self._volumes.rebuild(self._ours(self._cluster.pending.values()))
 
     async def _fence(self, shared: bool) -> None:

@@ -31,6 +31,12 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, watch]
+  {{- if ne (toString (dig "keep_seconds" 120 (.Values.config | default dict))) "0" }}
+  # A pod's place is recorded on its volume.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [patch]
+  {{- end }}
   {{- if include "stowage.preempts" . }}
   - apiGroups: [""]
     resources: [pods/eviction, events]

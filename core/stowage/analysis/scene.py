@@ -12,6 +12,7 @@ from stowage.engine import Engine
 from stowage.errors import StowageError
 from stowage.inventory.binding import bindings
 from stowage.inventory.mounts import was_read
+from stowage.inventory.restarts import keep_recorded_places
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Scene:
                     scene.pods[obj.metadata.uid] = obj
             except StowageError as error:
                 scene.notes.append(f"{type(obj).__name__} {obj.metadata.name} is left out: {error}")
+        keep_recorded_places(scene.cluster)
         return scene
 
     @property

@@ -23,6 +23,9 @@ CLAIM = "stowage.dev/claim"
 PREEMPTING = "stowage.dev/preempting"
 WOKEN = "stowage.dev/woken"
 
+# On PersistentVolumes.
+KEPT = "stowage.dev/kept"
+
 # On nodes.
 INVENTORY = "stowage.dev/inventory"
 MANAGED_LABELS = "stowage.dev/managed-labels"

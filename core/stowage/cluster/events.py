@@ -48,6 +48,13 @@ class ObjectChanged(Changed[Object]):
 
 
 @dataclass(slots=True)
+class MountingPodSeen:
+    """A version of a bound pod that mounts a claim. The cluster itself keeps only its summary."""
+
+    pod: Pod
+
+
+@dataclass(slots=True)
 class HoldChanged:
     """One of its slots has opened or closed."""
 
@@ -55,6 +62,13 @@ class HoldChanged:
 
 
 Event = (
-    PlacedPodChanged | PendingPodChanged | HostChanged | GroupChanged | AggregateChanged | ObjectChanged | HoldChanged
+    PlacedPodChanged
+    | PendingPodChanged
+    | HostChanged
+    | GroupChanged
+    | AggregateChanged
+    | ObjectChanged
+    | MountingPodSeen
+    | HoldChanged
 )
 Listener = Callable[[Event], None]

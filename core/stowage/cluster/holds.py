@@ -58,6 +58,9 @@ class Holds:
     def get(self, key: str) -> Hold | None:
         return self._holds.get(key)
 
+    def for_owner(self, owner: Owner) -> list[Hold]:
+        return sorted(self._by_owner.get(owner), key=lambda hold: hold.key)
+
     def open_slots(self, hold: Hold) -> dict[int, PodInfo]:
         return self._open.get(hold, {})
 
@@ -84,7 +87,7 @@ class Holds:
         owners += (Owner("volume claim", namespace, name) for name in pod.volume_claims)
         owners += [Owner("controller", namespace, pod.owner)]
         owners += (Owner("group", namespace, group.name) for group in self._cluster.groups_of(pod))
-        found = (hold for owner in owners for hold in sorted(self._by_owner.get(owner), key=lambda hold: hold.key))
+        found = (hold for owner in owners for hold in self.for_owner(owner))
         return [hold for hold in dict.fromkeys(found) if self._open[hold] and pod.uid not in hold.excluded]
 
     @contextmanager

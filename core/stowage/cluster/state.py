@@ -200,6 +200,8 @@ class Cluster:
         old = self.journal.swap(self.pending, uid, waiting)
         if waiting is None or uid not in self.reserved:
             self._place(uid, None if waiting else info)
+        if live and info and info.volume_claims and not waiting:
+            self._tell(events.MountingPodSeen(live))
         if either := waiting or old:
             self._pending_changed(either.metadata, old, waiting)
             pending_holds.follow(self, uid, old, waiting)

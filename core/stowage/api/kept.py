@@ -1,0 +1,46 @@
+"""The `stowage.dev/kept` annotation: the place of the pod that a volume ties to a node or a zone.
+
+It is written while the pod runs, so the place is known even if no extender sees the pod go. It is on the
+PersistentVolume because tenants cannot edit those. It outlives releases as a claim does: add fields with defaults.
+"""
+
+import msgspec
+
+from stowage.api import keys
+from stowage.api.objects import ObjectMeta, Pod, Wire
+from stowage.api.storage import PersistentVolume
+
+_TRANSIENT = (keys.WOKEN, keys.PREEMPTING)
+
+
+class Kept(Wire):
+    # The uid of the PersistentVolumeClaim, since the volume may be bound to another later.
+    claim_uid: str
+    pod: Pod
+    # When the hold ends, in Unix time; 0 until the pod is seen to have gone.
+    until: float = 0
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def outline(pod: Pod) -> Pod:
+    """What is needed to stand in for the pod."""
+    meta = pod.metadata
+    ours = {
+        key: text for key, text in meta.annotations.items() if key.startswith(keys.PREFIX) and key not in _TRANSIENT
+    }
+    owners = tuple(each for each in meta.owner_references if each.controller)
+    kept = ObjectMeta(
+        meta.name, meta.namespace, meta.uid, labels=meta.labels, annotations=ours, owner_references=owners
+    )
+    return Pod(kept, pod.spec)
+
+
+def read_kept(volume: PersistentVolume) -> Kept | None:
+    if keys.KEPT not in volume.metadata.annotations:
+        return None
+    try:
+        return msgspec.json.decode(volume.metadata.annotations[keys.KEPT], type=Kept)
+    except (msgspec.DecodeError, RecursionError):
+        return None
