@@ -94,8 +94,8 @@ def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", li
                 loader.errors.append(str(error))
         if sources and empty and not loader.errors:
             # As when the `helm template` or `kubectl get` before the pipe has failed.
-            error = InputError(Location(sources[0].name), "the input holds no objects", "Check what wrote it.")
-            loader.errors += [*(note for note in loader.notes if not sources[0].named), str(error)]
+            nothing = InputError(Location(sources[0].name), "the input holds no objects", "Check what wrote it.")
+            loader.errors += [*(note for note in loader.notes if not sources[0].named), str(nothing)]
         return loader.finish()
 
 

@@ -60,7 +60,7 @@ def find_sources(paths: Iterable[str | os.PathLike[str]], unwanted: bool = False
     With `unwanted`, the folders' other files and their links to folders are among them.
     """
     sources: dict[str, Source] = {}
-    texts = list(map(os.fspath, paths))
+    texts = [os.fspath(each) for each in paths]
     named = set(map(os.path.realpath, texts))
     for given in texts:
         for source in _sources(given):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from stowage.config import Config, ConfigError
+from stowage.config.faults import Fault
 from stowage.config.load import ConfigFile, merge_files
 from stowage.config.rules import FILTERS, WEIGHERS
 from stowage.config.settings import Remark, SettingsError
@@ -22,15 +23,16 @@ def check_configuration(files: Sequence[ConfigText]) -> tuple[Config | None, lis
         WEIGHERS.build(config[WEIGHERS.option], config)
     except ConfigError as error:
         findings = []
-        faults = error.faults if isinstance(error, SettingsError) else [Remark(files[-1].location.file, 1, str(error))]
-        for file, line, text in faults:
-            cause, _, advice = printable(text).partition("; ")
-            advice = re.sub(r"^did you mean (.*)\?$", r"write \1", advice) or "correct it: Stowage would not start"
+        whole = Remark(files[-1].location.file, 1, Fault(str(error)))
+        for file, line, fault in error.faults if isinstance(error, SettingsError) else [whole]:
+            advice = f"write {fault.meant}" if fault.meant else fault.fix or "correct it: Stowage would not start"
             fix = f"{advice[0].upper()}{advice[1:]}."
-            findings.append(Finding(file, offsets[file] + line, "error", "invalid-config", cause, fix))
+            findings.append(Finding(file, offsets[file] + line, "error", "invalid-config", printable(fault.cause), fix))
         return None, findings
     fix = "Nothing, if that is what you want; docs/configuration.md has the details."
-    return config, [Finding(file, offsets[file] + line, "note", "config-note", text, fix) for file, line, text in notes]
+    return config, [
+        Finding(file, offsets[file] + line, "note", "config-note", str(note), fix) for file, line, note in notes
+    ]
 
 
 def unused(found: ConfigText) -> Finding:

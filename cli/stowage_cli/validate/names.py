@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Iterable
 from functools import cached_property
 
-from stowage_cli.inputs.problems import nearest
+from stowage.config.spelling import closest
 
 _NEIGHBOURS = 3
 _FEW = 24
@@ -21,11 +21,11 @@ _RENAMED_LABELS = {
 
 
 class Names(frozenset[str]):
-    def near(self, written: str) -> str | None:
+    def near(self, written: str) -> str:
         """The name of which this is a misspelling. db-2 is none of db-1, nor zone-c of zone-a."""
         found = self if len(self) <= _FEW else self._neighbours(written)
         counters = _counters(written)
-        return nearest(written, sorted(name for name in found if not counters or _counters(name) in ([], counters)))
+        return closest(written, sorted(name for name in found if not counters or _counters(name) in ([], counters)))
 
     def _neighbours(self, written: str) -> Iterable[str]:
         """A slip leaves the start or the end of a name whole, so the name sorts beside it, forwards or backwards."""
@@ -48,4 +48,4 @@ def label_fix(key: str, labels: Names) -> str:
 
 
 def _counters(name: str) -> list[str]:
-    return re.findall(r"[1-9][0-9]*|0(?![0-9])|\b[a-z]\b", name.casefold())
+    return re.findall(r"[1-9][0-9]*|0(?![0-9])|\b(?:[a-z]|east|west|north|south)\b", name.casefold())

@@ -148,7 +148,7 @@ class References:
         if missing:
             others = f", nor are {len(missing) - 1} more" if len(missing) > 1 else ""
             near = nodes.near(missing[0].text)
-            near = None if near in aggregate.spec.hosts else near
+            near = "" if near in aggregate.spec.hosts else near
             fix = f"Write {near}, if that is the one." if near else "Use the node's name as kubectl shows it."
             yield missing[0].warning("unknown-host", f"{show(missing[0].value)} is not among the nodes{others}", fix)
         own = self._cluster.aggregates[aggregate.metadata.name]

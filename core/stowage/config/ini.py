@@ -28,8 +28,8 @@ class Entry:
     line: int
     parts: list[str]
 
-    def error(self, problem: str) -> SettingsError:
-        return error_at(self.source, self.line, f"{self.name}: {problem}")
+    def error(self, problem: str, fix: str = "") -> SettingsError:
+        return error_at(self.source, self.line, f"{self.name}: {problem}", fix)
 
     def lines(self) -> list[str]:
         """Without comments and enclosing quotes."""
@@ -58,7 +58,7 @@ class Variables:
         if len(chain) > _DEEPEST:
             raise first.error(f"its $variables refer to each other in a loop, or more than {_DEEPEST} deep")
         if chain and entry.swallows:
-            raise entry.error("the indented line below continues this value; unindent it")
+            raise entry.error("the indented line below continues this value", "unindent it")
         length = 0
 
         def replace(match: re.Match[str]) -> str:
@@ -77,7 +77,7 @@ class Variables:
             else:
                 # Further down the chain, the "name" may be the tail of a password.
                 subject = f"a $variable in {entry.name}" if chain else f"${name}"
-                raise first.error(f"{subject} is not set in any file; set it, or write $$ for a dollar sign")
+                raise first.error(f"{subject} is not set in any file", "set it, or write $$ for a dollar sign")
             if (length := length + len(text)) > _LONGEST:
                 raise first.error("its $variables expand to more than 1 MiB")
             return text

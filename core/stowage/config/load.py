@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from stowage.config.faults import Fault
 from stowage.config.ini import Variables, is_nova_conf, read_entries
 from stowage.config.model import Config
 from stowage.config.nova_conf import nova_notes, nova_settings, with_placement
@@ -39,7 +40,7 @@ def parse_config(text: str, source_name: str = "configuration") -> Config:
 
 def config_notes(text: str, source_name: str = "configuration") -> list[str]:
     """Where a nova.conf will behave otherwise than it did in Nova. There are none for YAML."""
-    return [note.text for note in merge_files([ConfigFile(source_name, text)])[1]]
+    return [str(note.text) for note in merge_files([ConfigFile(source_name, text)])[1]]
 
 
 def read_files(paths: Path | str | Iterable[Path | str] | None) -> list[ConfigFile]:
@@ -68,7 +69,7 @@ def merge_files(files: Sequence[ConfigFile]) -> tuple[Config, list[Remark]]:
         return config, []
     if any(each.source in nova for each in settings_of(FILTERS.option, settings)[:1]):
         config = with_placement(config)
-    return config, [Remark(next(iter(nova)), 1, text) for text in nova_notes(config, values)]
+    return config, [Remark(next(iter(nova)), 1, Fault(text)) for text in nova_notes(config, values)]
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -46,7 +46,7 @@ def with_placement(config: Config) -> Config:
 def _value(entry: Entry, variables: Variables, option: Option[Any]) -> object:
     shape = option.reader.schema.get("type")
     if shape != "object" and (entry.swallows or (len(entry.lines()) > 1 and shape != "array")):
-        raise entry.error("the indented line below continues this value; unindent it")
+        raise entry.error("the indented line below continues this value", "unindent it")
     value = variables.expand(entry)
     if shape == "object":
         try:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from stowage.config.spelling import did_you_mean
+from stowage.config.faults import Fault, FaultsError, faults_under
+from stowage.config.spelling import closest
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -32,12 +33,12 @@ class PciAlias:
     node_selector: Mapping[str, str] = field(default_factory=dict)
 
 
-class UnexpectedError(ValueError):
+class UnexpectedError(FaultsError):
     """A value of the wrong kind. `what` describes the right kind without quoting the value."""
 
-    def __init__(self, what: str, value: object, advice: str = "") -> None:
+    def __init__(self, what: str, value: object, meant: str = "") -> None:
         found = "a list" if isinstance(value, list) else "a map" if isinstance(value, dict) else repr(value)[:80]
-        super().__init__(f"expected {what}, not {found}{advice}")
+        super().__init__(Fault(f"expected {what}, not {found}", meant=meant))
         self.what = what
 
 
@@ -61,7 +62,7 @@ def count(least: int) -> Reader[int]:
 def one_of(*choices: str) -> Reader[str]:
     def read(value: object) -> str:
         if (word := _text(value)) not in choices:
-            raise UnexpectedError(" or ".join(choices), word, did_you_mean(word, choices))
+            raise UnexpectedError(" or ".join(choices), word, closest(word, choices))
         return word
 
     return Reader(read, {"enum": [*choices]})
@@ -77,7 +78,7 @@ def map_of(reader: Reader[T_co]) -> Reader[Mapping[str, T_co]]:
             try:
                 result[name] = reader.read(item)
             except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
+                raise FaultsError(*faults_under(name, error)) from None
         return result
 
     return Reader(read, {"type": "object", "additionalProperties": reader.schema})
@@ -116,7 +117,7 @@ def _pci_alias(value: object) -> PciAlias:
     known = ("resource", "nodeSelector")
     for key in value:
         if key not in known:
-            raise ValueError(f"unknown key {key!r}{did_you_mean(str(key), known) or '; use resource and nodeSelector'}")
+            raise FaultsError(Fault(f"unknown key {key!r}", "use resource and nodeSelector", closest(str(key), known)))
     resource = value.get("resource")
     if not (isinstance(resource, str) and _RESOURCE.fullmatch(resource)):
         raise UnexpectedError("resource to be an extended resource such as nvidia.com/gpu", resource)

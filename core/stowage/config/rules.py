@@ -9,9 +9,10 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from stowage.config.faults import Fault, FaultsError
 from stowage.config.option import ConfigError, Option, modules_of
 from stowage.config.readers import NUMBER, WORDS, Reader, map_of
-from stowage.config.spelling import did_you_mean
+from stowage.config.spelling import closest
 from stowage.config.unsupported import UNSUPPORTED_FILTERS, UNSUPPORTED_WEIGHERS
 from stowage.logs import printable
 
@@ -57,7 +58,7 @@ class Catalog:
     # The option that lists them, and its older name in Nova.
     key: str
     old_key: str
-    unsupported: Mapping[str, str]
+    unsupported: Mapping[str, Fault]
     # A name that stands for every built-in one, and names that are accepted and select nothing.
     everything: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
@@ -130,17 +131,18 @@ class Catalog:
             name = written.rpartition(".")[2] if written.startswith("nova.scheduler.") else written
             if name in known:
                 selected += known[name]
-            elif name in self.unsupported:
-                problems.append(f"{name} is not supported: {self.unsupported[name]}")
-            elif advice := did_you_mean(name.rpartition(".")[2], known):
-                problems.append(f"unknown {self.kind} {written!r}{advice}")
+            elif why := self.unsupported.get(name):
+                problems.append(Fault(f"{name} is not supported: {why.cause}", why.fix))
+            elif meant := closest(name.rpartition(".")[2], known):
+                problems.append(Fault(f"unknown {self.kind} {written!r}", meant=meant))
             else:
                 strangers.append(repr(written))
         if strangers:
             plural, them = ("s", "them") if len(strangers) > 1 else ("", "it")
-            problems.append(f"unknown {self.kind}{plural} {', '.join(strangers)}; remove {them}, or write a plug-in")
+            cause = f"unknown {self.kind}{plural} {', '.join(strangers)}"
+            problems.append(Fault(cause, f"remove {them}, or write a plug-in"))
         if problems:
-            raise ValueError("\n".join(problems))
+            raise FaultsError(*problems)
         return tuple(dict.fromkeys(selected))
 
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from stowage.config.faults import Fault, FaultsError, faults_under
 from stowage.config.model import options_for
 from stowage.config.option import ConfigError, Option
 from stowage.config.readers import UnexpectedError
 from stowage.config.rules import FILTERS, PLUGIN_WEIGHT_MULTIPLIERS, WEIGHERS
-from stowage.config.spelling import did_you_mean
+from stowage.config.spelling import closest
 from stowage.logs import printable
 
 
@@ -17,7 +18,7 @@ class Remark(NamedTuple):
 
     source: str
     line: int
-    text: str
+    text: Fault
 
 
 class SettingsError(ConfigError):
@@ -43,15 +44,14 @@ class Setting:
     secret: bool = False
 
     def faults(self, error: ValueError) -> list[Remark]:
-        problems = str(error).split("\n")
         if self.secret:
             problem = f"expected {error.what}" if isinstance(error, UnexpectedError) else "this is not valid"
-            problems = [f"{problem} once its $variables are expanded; write the value out to see more"]
-        return [Remark(self.source, self.line, f"{self.name}: {problem}") for problem in problems]
+            error = FaultsError(Fault(f"{problem} once its $variables are expanded", "write the value out to see more"))
+        return [Remark(self.source, self.line, fault) for fault in faults_under(self.name, error)]
 
 
-def error_at(source: str, line: int, problem: str) -> SettingsError:
-    return SettingsError(Remark(source, line, problem))
+def error_at(source: str, line: int, problem: str, fix: str = "") -> SettingsError:
+    return SettingsError(Remark(source, line, Fault(problem, fix)))
 
 
 def read_settings(files: Sequence[Sequence[Setting]]) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def read_settings(files: Sequence[Sequence[Setting]]) -> dict[str, Any]:
     options = options_for(_values((FILTERS.option, WEIGHERS.option), files, []))
     known = {name for option in options.values() for name in option.names}
     unknown = [
-        Remark(each.source, each.line, f"unknown key {each.name!r}{did_you_mean(each.name, known) or '; remove it'}")
+        Remark(each.source, each.line, Fault(f"unknown key {each.name!r}", "remove it", closest(each.name, known)))
         for each in [each for file in files for each in file if each.name not in known and not each.shared][:20]
     ]
     values = _values(options.values(), files, unknown)

@@ -8,17 +8,20 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+")
 _CLOSE = 0.75
 
 
-def did_you_mean(written: str, known: Iterable[str]) -> str:
-    """The question to add to a message, or "" if no known name is close."""
+def closest(written: str, known: Iterable[str]) -> str:
+    """The known name that is closest, or "" if none is close."""
     folded = {name.casefold(): name for name in known}
     for match in get_close_matches(written[:200].casefold(), folded, n=5, cutoff=_CLOSE):
         # Shared words prove nothing: RackFilter is no misspelling of RamFilter.
         ours, theirs = _own_words(written, folded[match]), _own_words(folded[match], written)
         if not ours or sorted(ours) == sorted(theirs) or SequenceMatcher(None, ours, theirs).ratio() >= _CLOSE:
-            return f"; did you mean {folded[match]}?"
+            return folded[match]
     return ""
 
 
 def _own_words(name: str, other: str) -> str:
-    shared = {word.lower().removesuffix("s") for word in _WORD.findall(other)}
-    return "".join(word for word in map(str.lower, _WORD.findall(name)) if word.removesuffix("s") not in shared)
+    words = list(map(str.lower, _WORD.findall(name)))
+    for shared in (word.lower().removesuffix("s") for word in _WORD.findall(other)):
+        if same := next((word for word in words if word.removesuffix("s") == shared), None):
+            words.remove(same)
+    return "".join(words)

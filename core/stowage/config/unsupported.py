@@ -1,18 +1,22 @@
 """Nova's filters and weighers that Stowage lacks, each with the reason and what to use instead."""
 
-_EXACT = "pods share their hosts, so an exact fit has no meaning; give such hosts an isolated aggregate"
+from stowage.config.faults import Fault
+
+_EXACT = Fault("pods share their hosts, so an exact fit has no meaning", "give such hosts an isolated aggregate")
 UNSUPPORTED_FILTERS = {
-    "JsonFilter": "its queries read Nova's internal host state; use node affinity or capabilities: extra specs",
-    "MetricsFilter": "Kubernetes nodes report no Nova compute metrics; write a plug-in that reads your own",
-    "TrustedFilter": "it needs an OpenAttestation server; give attested hosts a trait and require that",
-    "TypeAffinityFilter": "Nova removed it; use AggregateTypeAffinityFilter",
+    "JsonFilter": Fault(
+        "its queries read Nova's internal host state", "use node affinity or capabilities: extra specs"
+    ),
+    "MetricsFilter": Fault("Kubernetes nodes report no Nova compute metrics", "write a plug-in that reads your own"),
+    "TrustedFilter": Fault("it needs an OpenAttestation server", "give attested hosts a trait and require that"),
+    "TypeAffinityFilter": Fault("Nova removed it", "use AggregateTypeAffinityFilter"),
     "ExactRamFilter": _EXACT,
     "ExactCoreFilter": _EXACT,
     "ExactDiskFilter": _EXACT,
 }
 UNSUPPORTED_WEIGHERS = {
-    "CrossCellWeigher": "Kubernetes has no cells to move between",
-    "HypervisorVersionWeigher": "pods have no hypervisor; use preferred node affinity on a version label",
-    "ImagePropertiesWeigher": "use preferred pod affinity to draw like pods together",
-    "MetricsWeigher": "Kubernetes nodes report no Nova compute metrics; write a plug-in that reads your own",
+    "CrossCellWeigher": Fault("Kubernetes has no cells to move between"),
+    "HypervisorVersionWeigher": Fault("pods have no hypervisor", "use preferred node affinity on a version label"),
+    "ImagePropertiesWeigher": Fault("use preferred pod affinity to draw like pods together"),
+    "MetricsWeigher": Fault("Kubernetes nodes report no Nova compute metrics", "write a plug-in that reads your own"),
 }

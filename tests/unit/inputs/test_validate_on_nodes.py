@@ -186,14 +186,14 @@ def test_whatever_keeps_the_surge_pod_out_deadlocks_a_rollout(findings, spec: Ob
     assert rollout(3) == rollout(2, type="Recreate") == rollout(2, rollingUpdate={"maxUnavailable": 1}) == []
 
 
-@pytest.mark.parametrize(("written", "other"), [("db-2", "db-1"), ("zone-c", "zone-a"), ("kafka", "postgres")])
+@pytest.mark.parametrize(("written", "other"), [("db-2", "db-1"), ("zone-c", "zone-a"), ("eu-west", "eu-east")])
 def test_another_name_is_not_suggested(written: str, other: str) -> None:
-    assert Names([other]).near(written) is None
+    assert Names([other]).near(written) == ""
 
 
 def test_a_slip_is_found_among_many_names_by_comparing_a_few(monkeypatch: pytest.MonkeyPatch) -> None:
-    chance, compared, nearest = random.Random(11), [], names.nearest
-    monkeypatch.setattr(names, "nearest", lambda word, found: compared.append(len(found)) or nearest(word, found))
+    chance, compared, closest = random.Random(11), [], names.closest
+    monkeypatch.setattr(names, "closest", lambda word, found: compared.append(len(found)) or closest(word, found))
     words = ["".join(chance.choices(string.ascii_lowercase, k=12)) for _ in range(5000)]
     known = Names(words)
     for name in words[:200]:

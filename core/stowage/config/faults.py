@@ -1,0 +1,26 @@
+"""What is wrong with a value, kept apart from what to do about it."""
+
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    cause: str
+    fix: str = ""
+    # The name that was probably meant, which is better advice than `fix`.
+    meant: str = ""
+
+    def __str__(self) -> str:
+        advice = f"did you mean {self.meant}?" if self.meant else self.fix
+        return f"{self.cause}; {advice}" if advice else self.cause
+
+
+class FaultsError(ValueError):
+    def __init__(self, *faults: Fault) -> None:
+        super().__init__("\n".join(map(str, faults)))
+        self.faults = faults
+
+
+def faults_under(key: str, error: ValueError) -> list[Fault]:
+    """The faults of a key's value. A plug-in's reader may raise any ValueError."""
+    faults = error.faults if isinstance(error, FaultsError) else map(Fault, str(error).split("\n"))
+    return [each._replace(cause=f"{key}: {each.cause}") for each in faults]
