@@ -34,10 +34,10 @@ class Auditor:
         self.cluster = cluster
         self.pods = pods
         chain = Chain(cluster)
-        self._disabled = set(chain._disabled)
+        self._disabled = set(chain.disabled)
         # A filter that is not enabled still judges the pods that ask for it.
-        asked_for = [each for each in chain._disabled if type(each).required_by is not Filter.required_by]
-        self.filters = [*chain._whole, *asked_for]
+        asked_for = [each for each in chain.disabled if type(each).required_by is not Filter.required_by]
+        self.filters = [*chain.whole, *asked_for]
         # By uid: why a filter could not read what the pod asks for.
         self.errors: dict[str, str] = {}
         # The filters that raised, and whose rules were therefore not checked.

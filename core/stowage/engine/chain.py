@@ -20,7 +20,7 @@ class Chain:
         config = cluster.config
         self._cluster = cluster
         self.filters: list[Filter] = FILTERS.build(config.filter_chain, config)
-        self._disabled: list[Filter] = FILTERS.build(sorted(FILTERS.builtin.keys() - config.filter_chain), config)
+        self.disabled: list[Filter] = FILTERS.build(sorted(FILTERS.builtin.keys() - config.filter_chain), config)
         self._held_room = HeldRoomCheck(cluster)
         # The scheduler knows nothing of held room or of a bind that timed out, so fit is checked again.
         self._after_scheduler: list[Filter] = [
@@ -28,7 +28,7 @@ class Chain:
             builtin.NodeResourcesFit(config, advertised_only=True),
             builtin.NodePorts(config),
         ]
-        self._whole: list[Filter] = [
+        self.whole: list[Filter] = [
             *self.filters,
             builtin.NodeUnschedulable(config),
             builtin.TaintToleration(config),
@@ -47,11 +47,11 @@ class Chain:
         """
         cluster, pod = self._cluster, request.info
         candidates = cluster.hosts.live.copy() if offered is None else offered & cluster.hosts.live
-        filters = self._whole if offered is None else self._after_scheduler
+        filters = self.whole if offered is None else self._after_scheduler
         if pod.daemon:
-            filters = [each for each in (self._whole if offered is None else self.filters) if each.daemons]
+            filters = [each for each in (self.whole if offered is None else self.filters) if each.daemons]
         else:
-            for each in self._disabled:
+            for each in self.disabled:
                 if what := each.required_by(request):
                     return Verdict.failed(candidates, each, f"{what} needs this filter, which is not enabled")
         verdict, waivable = self._apply(filters, request, candidates)

@@ -2,6 +2,10 @@ import json
 
 import pytest
 
+from stowage.analysis.audit import find_violations
+from stowage.analysis.auditor import Auditor
+from stowage.filters.base import Check, Filter
+from tests import builders
 from tests.e2e.harness import EXAMPLES, aggregate, flavor, group, node, pod
 from tests.unit.reports.support import lines, owned, report, required, stowage
 
@@ -313,3 +317,21 @@ def test_a_dump_without_budgets_says_that_they_were_not_checked():
     stored["metadata"] |= {"resourceVersion": "7", "uid": "u"}
     found = report("audit", "--without", "a1", given=[*RACKS, stored])
     assert (found["drain"]["hangs"], found["notChecked"]) == (None, ["PodDisruptionBudgets that were not read"])
+
+
+def test_a_plug_in_is_asked_about_each_pod_and_one_that_raises_is_not_checked():
+    class ByName(Filter):
+        def checks(self, request, cluster):
+            if request.info.name == "y":
+                yield Check(cluster.hosts.mask_of([]), "y may run nowhere")
+
+    class Faulty(Filter):
+        def checks(self, request, cluster):
+            raise KeyError
+
+    pods = {each.metadata.uid: each for each in (builders.pod(name, on="a") for name in "xy")}
+    cluster = builders.engine(builders.node("a"), *pods.values()).cluster
+    auditor = Auditor(cluster, pods)
+    auditor.filters += [ByName(cluster.config), Faulty(cluster.config)]
+    assert [(each.rule, each.subject) for each in find_violations(auditor)] == [("ByName", "Pod default/y")]
+    assert auditor.broken == {"Faulty"}
