@@ -1,7 +1,6 @@
 """A pod's native affinity, compiled once and shared by all the pods that spell it the same way."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -16,6 +15,7 @@ from stowage.api.selectors import (
     compile_node_term,
     compile_selector,
 )
+from stowage.caching import memoised
 
 # kube-scheduler's default hardPodAffinityWeight: what a running pod's required affinity is worth as a preference.
 _HARD_AFFINITY_WEIGHT = 1
@@ -33,6 +33,18 @@ class Scope(NamedTuple):
 
     def matches(self, namespace: str, labels: Labels) -> bool:
         return namespace in self.names or (self.selector is not None and self.selector.matches(labels))
+
+    def matcher(self) -> Callable[[str, Labels], bool]:
+        """`matches`, at a cost that does not follow the size of the selector."""
+        if self.selector is None:
+            return self.matches
+        names, selects = self.names, self.selector.matcher()
+        return lambda namespace, labels: namespace in names or selects(labels)
+
+    @property
+    def sole_name(self) -> str:
+        """The namespace, if it can never be more than that one."""
+        return next(iter(self.names)) if self.selector is None and len(self.names) == 1 else ""
 
 
 class PodTerm(NamedTuple):
@@ -75,7 +87,7 @@ def pod_rules(spec: PodSpec, namespace: str) -> PodRules:
     return _pod_rules(msgspec.json.encode((affinity.pod_affinity, affinity.pod_anti_affinity)), namespace)
 
 
-@lru_cache(maxsize=4096)
+@memoised()
 def _pod_rules(encoded: bytes, namespace: str) -> PodRules:
     near, far = (
         side or PodAffinity()

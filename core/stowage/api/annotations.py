@@ -1,7 +1,6 @@
 """The syntax of the annotations that hold more than a name."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -11,6 +10,7 @@ from stowage.api import keys
 from stowage.api.quantity import QuantityError, parse
 from stowage.api.resources import Inventory
 from stowage.api.selectors import is_subdomain
+from stowage.caching import memoised
 from stowage.errors import StowageError
 
 _LONGEST = 32 * 1024
@@ -45,7 +45,7 @@ def _load(key: str, text: str, loader: type[Any]) -> Any:
         raise AnnotationError(key, f"it is neither YAML nor JSON{place}") from None
 
 
-@lru_cache(maxsize=1024)
+@memoised()
 def string_map(key: str, text: str) -> Mapping[str, str]:
     """A YAML or JSON map. Values keep their spelling, since Nova compares text: `1.0` is not `1`."""
     loaded = _load(key, text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
@@ -70,7 +70,7 @@ def name_list(key: str, text: str) -> frozenset[str]:
     return frozenset(names)
 
 
-@lru_cache(maxsize=256)
+@memoised()
 def inventory(text: str) -> Inventory:
     loaded = _load(keys.INVENTORY, text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:

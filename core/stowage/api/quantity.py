@@ -3,8 +3,8 @@
 import math
 import re
 from fractions import Fraction
-from functools import lru_cache
 
+from stowage.caching import memoised
 from stowage.errors import StowageError
 
 Quantity = str | int | float
@@ -37,7 +37,7 @@ def parse(quantity: Quantity) -> Fraction:
     return Fraction(number) * _SCALES[suffix] * Fraction(10) ** power
 
 
-@lru_cache(maxsize=4096, typed=True)
+@memoised(typed=True)
 def milli(quantity: Quantity) -> int:
     """Thousandths of a unit, rounded up as the API server stores them."""
     return math.ceil(parse(quantity) * 1000)

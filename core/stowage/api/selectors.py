@@ -1,7 +1,7 @@
 """Label selectors and node selector terms, compiled to hashable values that can key a cache."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from stowage.api.objects import Expression, LabelSelector, NodeSelectorTerm
@@ -12,6 +12,7 @@ Labels = Mapping[str, str]
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _SUBDOMAIN = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*")
 _VALUE = re.compile(f"(?:{_NAME})?")
+_FEW_REQUIREMENTS = 8
 _INTEGER = re.compile(r"[+-]?[0-9]{1,64}")
 
 
@@ -82,6 +83,24 @@ class Selector(NamedTuple):
             if not requirement.matches(labels):
                 return False
         return True
+
+    def matcher(self) -> Callable[[Labels], bool]:
+        """`matches`, in a form whose cost follows the number of labels however many requirements there are."""
+        if len(self.requirements) <= _FEW_REQUIREMENTS or any(r.operator in ("Gt", "Lt") for r in self.requirements):
+            return self.matches
+        allowed: dict[str, frozenset[str]] = {}
+        for rule in self.requirements:
+            if rule.operator == "In":
+                allowed[rule.key] = allowed.get(rule.key, rule.values) & rule.values
+        present = {rule.key for rule in self.requirements if rule.operator in ("In", "Exists")}
+        absent = {rule.key for rule in self.requirements if rule.operator == "DoesNotExist"}
+        barred = {(rule.key, value) for rule in self.requirements if rule.operator == "NotIn" for value in rule.values}
+        return lambda labels: (
+            labels.keys() >= present
+            and absent.isdisjoint(labels)
+            and barred.isdisjoint(labels.items())
+            and all(labels[key] in values for key, values in allowed.items())
+        )
 
     def narrowed(self, other: "Selector") -> "Selector":
         return Selector(self.requirements + other.requirements)

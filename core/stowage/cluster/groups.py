@@ -7,6 +7,7 @@ from stowage.api import keys
 from stowage.api.affinity import Scope
 from stowage.api.resources import ServerGroup, ServerGroupSpec
 from stowage.api.selectors import EVERYTHING, Labels, Requirement, Selector, SelectorError, compile_selector
+from stowage.cluster.members import identity
 from stowage.cluster.podinfo import PodInfo
 from stowage.cluster.query import PodQuery
 
@@ -67,8 +68,7 @@ class Group:
 
     def identity(self, pod: PodInfo) -> str:
         """Equal for the pods that are one member."""
-        value = pod.labels.get(self.spec.member_key) if self.spec.member_key else None
-        return pod.uid if value is None else f"={value}"
+        return identity(pod, self.spec.member_key)
 
     def count(self, pods: Iterable[PodInfo]) -> int:
         """How many members the pods are."""

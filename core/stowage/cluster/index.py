@@ -88,3 +88,24 @@ class Watchlist(Generic[K]):
 
     def candidates(self, tokens: Iterable[Token]) -> set[K]:
         return self._filed.union(tokens) if self._filed else set()
+
+
+class ScopedWatchlist(Generic[K]):
+    """A Watchlist in which a key that cares about one namespace costs the others nothing. "" stands for any."""
+
+    def __init__(self) -> None:
+        self._by_namespace: dict[str, Watchlist[K]] = {}
+
+    def add(self, key: K, namespace: str, anchors: Iterable[Token]) -> None:
+        self._by_namespace.setdefault(namespace, Watchlist()).add(key, anchors)
+
+    def discard(self, key: K, namespace: str) -> None:
+        if watchlist := self._by_namespace.get(namespace):
+            watchlist.discard(key)
+            if not watchlist:
+                del self._by_namespace[namespace]
+
+    def candidates(self, namespace: str, tokens: Collection[Token]) -> set[K]:
+        own, anywhere = self._by_namespace.get(namespace), self._by_namespace.get("")
+        found = set() if own is None else own.candidates(tokens)
+        return found if anywhere is None else found | anywhere.candidates(tokens)

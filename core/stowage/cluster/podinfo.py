@@ -1,6 +1,5 @@
 """What the cluster keeps of a pod: a small record, whose parts are shared among like pods."""
 
-import sys
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
@@ -18,6 +17,7 @@ from stowage.api.quantity import milli, whole
 from stowage.api.requests import CPU, DISK, MAX_AMOUNT, MEMORY, Size, effective_limits, effective_requests
 from stowage.api.resources import Flavor
 from stowage.api.selectors import Labels
+from stowage.caching import MEGABYTE, memoised
 from stowage.cluster.index import ANY, FLAVOR, NAMESPACE, OWNER, VOLUME_CLAIM, Token
 
 
@@ -92,16 +92,16 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
         controller = meta.controller
         info = cls(
             uid=meta.uid,
-            namespace=sys.intern(meta.namespace),
+            namespace=_text(meta.namespace),
             name=meta.name,
-            node=sys.intern(spec.node_name),
+            node=_text(spec.node_name),
             labels=_shared(tuple(meta.labels.items())),
             annotations=_shared(tuple(item for item in meta.annotations.items() if _is_request(item[0]))),
             images=_images(*(container.image for container in (*spec.containers, *spec.init_containers))),
-            scheduler_name=sys.intern(spec.scheduler_name),
+            scheduler_name=_text(spec.scheduler_name),
             priority=spec.priority,
-            owner=sys.intern(controller.uid) if controller else "",
-            owner_kind=sys.intern(controller.kind) if controller else "",
+            owner=_text(controller.uid) if controller else "",
+            owner_kind=_text(controller.kind) if controller else "",
             daemon=controller is not None and controller.kind == "DaemonSet",
             starting=pod.status.phase == "Pending",
             ready=_is_ready(pod),
@@ -182,12 +182,18 @@ def _is_request(key: str) -> bool:
     return key.startswith(keys.PREFIX) and key not in (keys.CLAIM, keys.PREEMPTING, keys.WOKEN)
 
 
-@lru_cache(maxsize=4096)
+@memoised(4 * MEGABYTE)
+def _text(text: str) -> str:
+    """One copy of equal strings. Python 3.12 never frees those that `sys.intern` has seen."""
+    return text
+
+
+@memoised()
 def _shared(items: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
-    return {sys.intern(key): sys.intern(value) for key, value in items}
+    return {_text(key): _text(value) for key, value in items}
 
 
-@lru_cache(maxsize=4096)
+@memoised()
 def _images(*images: str) -> tuple[str, ...]:
     return images
 

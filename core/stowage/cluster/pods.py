@@ -1,62 +1,46 @@
 """The pods that occupy hosts, indexed so that no decision has to look at all of them."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stowage.api.affinity import PodTerm
 from stowage.api.selectors import Labels
-from stowage.cluster.index import ANY, NAMESPACE, OWNER, Postings, Token, Watchlist, anchor_choices
+from stowage.caching import MEGABYTE, LargeKeys
+from stowage.cluster.index import ANY, NAMESPACE, OWNER, Postings, ScopedWatchlist, Token, anchor_choices
+from stowage.cluster.members import Members
 from stowage.cluster.podinfo import PodInfo
 from stowage.cluster.query import PodQuery
-from stowage.cluster.table import HostTable
+from stowage.cluster.table import HostTable, Ints
+from stowage.cluster.terms import Matches, TermIndex
 
 Counts = NDArray[np.int32]
-# Row -> number of pods.
-Tally = dict[int, int]
 
 _MAX_COUNTS = 1024
+# Every pod that comes or goes is tried against the queries that span namespaces, so few of those are kept.
+_SPANNING_SIZE = MEGABYTE // 128
+# Groups that select the same pods, and differ in their memberKey or topologyKey.
+_MOST_LAYOUTS = 4
 
 
-class TermIndex:
-    """The affinity terms of placed pods, and where their owners are."""
+@dataclass(slots=True, eq=False)
+class _Count:
+    """What is kept current for one query."""
 
-    def __init__(self, anchors: Callable[[PodQuery], list[Token]], label_keys: Container[str]) -> None:
-        self._anchors = anchors
-        self._label_keys = label_keys
-        self._tallies: dict[PodTerm, Tally] = {}
-        self._watchlist: Watchlist[PodTerm] = Watchlist()
-
-    def count(self, terms: Iterable[PodTerm], row: int, step: int) -> None:
-        for term in terms:
-            tally = self._tallies.get(term)
-            if tally is None:
-                tally = self._tallies[term] = {}
-                self._watchlist.add(term, self._anchors(PodQuery.matching_all([term])))
-            tally[row] = tally.get(row, 0) + step
-            if not tally[row]:
-                del tally[row]
-                if not tally:
-                    del self._tallies[term]
-                    self._watchlist.discard(term)
-
-    def matching(self, pod: PodInfo, namespace_labels: Labels) -> Iterator[tuple[PodTerm, Tally]]:
-        for term in self._watchlist.candidates(pod.tokens()):
-            # A term on a label that no node has can affect nothing, and would cost every pod a column.
-            if term.topology_key not in self._label_keys:
-                continue
-            if term.selector.matches(pod.labels) and term.scope.matches(pod.namespace, namespace_labels):
-                yield term, self._tallies[term]
+    matches: Callable[[PodInfo], bool]
+    rows: Counts
+    # By memberKey and topologyKey.
+    members: dict[tuple[str, str], Members] = field(default_factory=dict)
 
 
 class PodIndex:
     def __init__(self, table: HostTable, namespace_labels: Callable[[str], Labels], held: bool = False) -> None:
         """With `held`, the pods are the stand-ins of holds."""
         self.by_uid: dict[str, PodInfo] = {}
-        self._repelling = TermIndex(self.anchors, table.label_keys)
-        self._influencing = TermIndex(self.anchors, table.label_keys)
+        self._repelling = TermIndex(self.anchors, table)
+        self._influencing = TermIndex(self.anchors, table)
         # Other indexes whose pods count as this one's, for now.
         self.layers: tuple[PodIndex, ...] = ()
         self._held = held
@@ -64,8 +48,9 @@ class PodIndex:
         self._namespace_labels = namespace_labels
         self._by_name: Postings[str, PodInfo] = Postings()
         self._postings: Postings[Token, PodInfo] = Postings()
-        self._counts: OrderedDict[PodQuery, Counts] = OrderedDict()
-        self._counted: Watchlist[PodQuery] = Watchlist()
+        self._counts: OrderedDict[PodQuery, _Count] = OrderedDict()
+        self._counted: ScopedWatchlist[_Count] = ScopedWatchlist()
+        self._large_queries: LargeKeys[PodQuery] = LargeKeys()
 
     def __len__(self) -> int:
         return len(self.by_uid)
@@ -99,15 +84,15 @@ class PodIndex:
     def with_token(self, token: Token) -> list[PodInfo]:
         return [pod for index in (self, *self.layers) for pod in index._postings.get(token)]
 
-    def repelling(self, pod: PodInfo) -> list[tuple[PodTerm, Tally]]:
-        """The required anti-affinity terms that match the pod, and where their owners are."""
+    def repelling(self, pod: PodInfo) -> list[Matches]:
+        """The required anti-affinity terms that match the pod, for each layer that has some."""
         labels = self._namespace_labels(pod.namespace)
-        return [found for index in (self, *self.layers) for found in index._repelling.matching(pod, labels)]
+        return [found for index in (self, *self.layers) if (found := index._repelling.matching(pod, labels)).terms]
 
-    def influencing(self, pod: PodInfo) -> list[tuple[PodTerm, Tally]]:
+    def influencing(self, pod: PodInfo) -> list[Matches]:
         """The same for the terms that add to the pod's scores."""
         labels = self._namespace_labels(pod.namespace)
-        return [found for index in (self, *self.layers) for found in index._influencing.matching(pod, labels)]
+        return [found for index in (self, *self.layers) if (found := index._influencing.matching(pod, labels)).terms]
 
     def matches(self, query: PodQuery, pod: PodInfo) -> bool:
         return query.matches(pod, self._namespace_labels(pod.namespace))
@@ -118,35 +103,60 @@ class PodIndex:
 
     def counts(self, query: PodQuery) -> Counts:
         """How many pods match on each row. Once asked for, it is kept current by events. Do not modify it."""
-        counts = self._own_counts(query)
+        counts = self._count_of(query).rows
         for layer in self.layers:
-            counts = counts + layer._own_counts(query)
+            counts = counts + layer._count_of(query).rows
         return counts
+
+    def members(self, query: PodQuery, member_key: str, topology_key: str, domains: Ints) -> list[Members]:
+        """Where the query's pods are as members, for each layer. `domains` are those of the topologyKey."""
+        found = []
+        for index in (self, *self.layers):
+            kept, key = index._count_of(query).members, (member_key, topology_key)
+            members = kept.pop(key, None)
+            if members is None or not np.array_equal(members.domains, domains):
+                placed = ((pod, self._table.rows[pod.node]) for pod in index._select(query))
+                members = Members(member_key, domains, placed)
+            if len(kept) == _MOST_LAYOUTS:
+                del kept[next(iter(kept))]
+            kept[key] = members
+            found.append(members)
+        return found
 
     def _select(self, query: PodQuery) -> list[PodInfo]:
         anchors = self.anchors(query)
         candidates = self._postings.get(anchors[0]) if len(anchors) == 1 else self._postings.union(anchors)
         # Counted without stopping, since this is also called halfway through a change.
-        self._table.meter.spent += len(candidates)
-        return [pod for pod in candidates if self.matches(query, pod)]
+        self._table.meter.spent += len(candidates) * max(len(query.scopes), 1)
+        return list(filter(query.matcher(self._namespace_labels), candidates))
 
-    def _own_counts(self, query: PodQuery) -> Counts:
-        counts = self._counts.get(query)
-        if counts is not None:
+    def _count_of(self, query: PodQuery) -> _Count:
+        count = self._counts.get(query)
+        if count is not None:
             self._counts.move_to_end(query)
-            return self._fitted(query, counts)
+            return self._fitted(count)
         rows = np.array([self._table.rows[pod.node] for pod in self._select(query)], dtype=np.int64)
-        counts = self._counts[query] = np.bincount(rows, minlength=self._table.size).astype(np.int32)
-        self._counted.add(query, self.anchors(query))
+        counts = np.bincount(rows, minlength=self._table.size).astype(np.int32)
+        count = self._counts[query] = _Count(query.matcher(self._namespace_labels), counts)
+        self._counted.add(count, query.sole_namespace, self.anchors(query))
+        size = len(repr(query))
+        spanning = not (query.sole_namespace or query.owner)
+        for pushed_out in self._large_queries.add(query, max(size, _SPANNING_SIZE) if spanning else size):
+            self._forget(pushed_out)
         if len(self._counts) > _MAX_COUNTS:
-            self._counted.discard(self._counts.popitem(last=False)[0])
-        self._table.meter.spend(0)
-        return counts
+            self._forget(next(iter(self._counts)))
+        self._table.meter.spend(20 + size // 20)
+        return count
+
+    def _forget(self, query: PodQuery) -> None:
+        self._counted.discard(self._counts.pop(query), query.sole_namespace)
+        self._large_queries.discard(query)
 
     def namespaces_changed(self) -> None:
+        self._repelling.namespaces_changed()
+        self._influencing.namespaces_changed()
         for query in [query for query in self._counts if any(scope.selector for scope in query.scopes)]:
-            del self._counts[query]
-            self._counted.discard(query)
+            self._forget(query)
 
     def anchors(self, query: PodQuery) -> list[Token]:
         """Tokens that cover the query, chosen to be shared by as few pods as possible."""
@@ -162,14 +172,16 @@ class PodIndex:
     def _popularity(self, tokens: list[Token]) -> int:
         return sum(len(self._postings.get(token)) for token in tokens)
 
-    def _fitted(self, query: PodQuery, counts: Counts) -> Counts:
-        if len(counts) < self._table.size:
-            counts = self._counts[query] = np.pad(counts, (0, self._table.size - len(counts)))
-        return counts
+    def _fitted(self, count: _Count) -> _Count:
+        if len(count.rows) < self._table.size:
+            count.rows = np.pad(count.rows, (0, self._table.size - len(count.rows)))
+        return count
 
     def _count(self, pod: PodInfo, tokens: list[Token], row: int, step: int) -> None:
-        for query in self._counted.candidates(tokens):
-            if self.matches(query, pod):
-                self._fitted(query, self._counts[query])[row] += step
+        for count in self._counted.candidates(pod.namespace, tokens):
+            if count.matches(pod):
+                self._fitted(count).rows[row] += step
+                for members in count.members.values():
+                    members.count(pod, row, step)
         self._repelling.count(pod.rules.anti_affinity, row, step)
         self._influencing.count(pod.rules.influence, row, step)

@@ -1,6 +1,6 @@
 """A description of a set of pods that can key a cache."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from stowage.api.affinity import PodTerm, Scope
@@ -24,6 +24,30 @@ class PodQuery(NamedTuple):
             scopes.append(term.scope)
             selector = selector.narrowed(term.selector)
         return cls(tuple(scopes), (selector,))
+
+    @property
+    def sole_namespace(self) -> str:
+        """The namespace that all its pods are in, if there has to be one."""
+        return next((scope.sole_name for scope in self.scopes if scope.sole_name), "")
+
+    def matcher(self, namespace_labels: Callable[[str], Labels]) -> Callable[[PodInfo], bool]:
+        """`matches` for trying many pods, at a cost that does not follow the size of the selectors."""
+        owner, skip_terminating = self.owner, self.skip_terminating
+        scopes = [scope.matcher() for scope in set(self.scopes)]
+        selectors = [selector.matcher() for selector in self.selectors]
+
+        def matches(pod: PodInfo) -> bool:
+            if (owner and pod.owner != owner) or (skip_terminating and pod.terminating):
+                return False
+            for in_scope in scopes:
+                if not in_scope(pod.namespace, namespace_labels(pod.namespace)):
+                    return False
+            for selects in selectors:  # noqa: SIM110 (a generator doubles the cost of this hot loop)
+                if selects(pod.labels):
+                    return True
+            return False
+
+        return matches
 
     def matches(self, pod: PodInfo, namespace_labels: Labels) -> bool:
         if (self.owner and pod.owner != self.owner) or (self.skip_terminating and pod.terminating):

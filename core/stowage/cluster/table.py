@@ -1,14 +1,15 @@
 """Hosts as the rows of numpy columns."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stowage.caching import LargeKeys
 from stowage.cluster.host import Host
 from stowage.cluster.meter import Meter
 from stowage.cluster.podinfo import PodInfo, Usage
@@ -22,6 +23,10 @@ S = TypeVar("S", bound=np.generic)
 
 _MAX_COLUMNS = 1024
 _UNITS_A_ROW = 2
+# Rows that are computed between two looks at the meter.
+_STRIDE = 128
+
+_ColumnKey = tuple[Hashable, type[np.generic], bool, int | None]
 
 
 @dataclass(slots=True)
@@ -31,9 +36,14 @@ class _Box(Generic[T]):
 
 @dataclass(slots=True)
 class _Column(Generic[S]):
-    compute: Callable[[Host], object]
+    """It does not keep its function, which may hold on to a whole pod."""
+
     values: NDArray[S]
     version: int = 0
+    # The rows that are still to be computed for that version.
+    stale: list[int] = field(default_factory=list)
+    # For a column of domains: the number of each value.
+    numbers: dict[str | None, int] = field(default_factory=lambda: {None: 0})
 
 
 class HostTable:
@@ -57,7 +67,8 @@ class HostTable:
         self._held: dict[int, list[PodInfo]] = {}
         self._held_usage: dict[int, Ints] = {}
         self._free: list[int] = []
-        self._columns: OrderedDict[tuple[Hashable, type[np.generic], bool, int | None], _Column[Any]] = OrderedDict()
+        self._columns: OrderedDict[_ColumnKey, _Column[Any]] = OrderedDict()
+        self._large_keys: LargeKeys[_ColumnKey] = LargeKeys()
         self._removals = 0
         # When each row last changed, by a counter: [0] for its host alone, [1] for its host or its pods.
         self._changed: Ints = np.zeros((2, 1), dtype=np.int64)
@@ -106,6 +117,7 @@ class HostTable:
         self._removals += 1
         if self._removals % self.size == 0:
             self._columns.clear()
+            self._large_keys = LargeKeys()
 
     def used(self, what: Usage) -> Ints:
         used: Ints = self.usage[what]
@@ -169,31 +181,54 @@ class HostTable:
         typed = key, dtype, pods, self.lowest_counted if pods else None
         column: _Column[S] | None = self._columns.get(typed)
         if column is None:
-            column = self._columns[typed] = _Column(compute, np.zeros(self.size, dtype=dtype))
-            if plain := typed[3] is not None and self._columns.get((key, dtype, pods, None)):
-                # It differs from the column without holds only where there are some.
-                column.values, column.version = plain.values.copy(), plain.version
-                self._compute(column, list(self._held))
-            if len(self._columns) > _MAX_COLUMNS:
-                self._columns.popitem(last=False)
+            column = self._new_column(typed)
         else:
             self._columns.move_to_end(typed)
-        if column.version != self._versions[pods]:
-            stale = (self._changed[int(pods)] > column.version).nonzero()[0].tolist()
-            self._compute(column, stale)
-            column.version = self._versions[pods]
-            self.meter.spend(_UNITS_A_ROW * len(stale))
+        if column.version != self._versions[pods] or column.stale:
+            self._refresh(column, compute, pods)
         return column.values
-
-    def _compute(self, column: _Column[Any], rows: list[int]) -> None:
-        column.values[rows] = [
-            0 if host is None else column.compute(host) for host in map(self.hosts.__getitem__, rows)
-        ]
 
     def domains(self, key: Hashable, value_of: Callable[[Host], str | None]) -> Ints:
         """A number for each distinct value, and 0 for the hosts that have none."""
-        numbers: dict[str | None, int] = {None: 0}
-        return self.column(key, lambda host: numbers.setdefault(value_of(host), len(numbers)), np.int64)
+        return self._numbered(key, value_of).values
+
+    def label_numbers(self, key: str) -> tuple[Ints, Mapping[str | None, int]]:
+        """The domains of a node label, and the number of each of its values."""
+        column = self._numbered(("label domains", key), lambda host: host.labels.get(key))
+        return column.values, column.numbers
+
+    def _numbered(self, key: Hashable, value_of: Callable[[Host], str | None]) -> _Column[np.int64]:
+        typed = key, np.int64, False, None
+        column = self._columns.get(typed) or self._new_column(typed)
+        self._columns.move_to_end(typed)
+        if column.version != self._versions[0] or column.stale:
+            numbers = column.numbers
+            self._refresh(column, lambda host: numbers.setdefault(value_of(host), len(numbers)), pods=False)
+        return column
+
+    def _new_column(self, typed: _ColumnKey) -> _Column[Any]:
+        key, dtype, pods, lowest_counted = typed
+        if lowest_counted is not None and (plain := self._columns.get((key, dtype, pods, None))):
+            # It differs from the column without holds only where there are some.
+            column = _Column(plain.values.copy(), plain.version, list({*plain.stale, *self._held}))
+        else:
+            column = _Column(np.zeros(self.size, dtype=dtype))
+        for pushed_out in self._large_keys.add(typed, len(repr(key))):
+            del self._columns[pushed_out]
+        self._columns[typed] = column
+        if len(self._columns) > _MAX_COLUMNS:
+            self._large_keys.discard(self._columns.popitem(last=False)[0])
+        return column
+
+    def _refresh(self, column: _Column[Any], compute: Callable[[Host], object], pods: bool) -> None:
+        """Raises OutOfWork when the allowance ends. The next call carries on from there."""
+        changed = (self._changed[int(pods)] > column.version).nonzero()[0].tolist()
+        column.stale = list({*column.stale, *changed}) if column.stale else changed
+        column.version = self._versions[pods]
+        while rows := column.stale[:_STRIDE]:
+            column.values[rows] = [0 if host is None else compute(host) for host in map(self.hosts.__getitem__, rows)]
+            del column.stale[:_STRIDE]
+            self.meter.spend(_UNITS_A_ROW * len(rows))
 
     def _set(self, row: int, host: Host | None) -> None:
         old, self.hosts[row], self.live[row] = self.hosts[row], host, host is not None

@@ -53,11 +53,14 @@ class Budget:
     def allowance(self, pod: Pod, background: bool) -> float:
         if not self.paced:
             return self.total
-        if background:
-            return 2 * self.ordinary
-        owed = (self._paid_at.get(pod.metadata.namespace, -math.inf) - self._cluster.clock()) * _UNITS_A_SECOND
         # Enough for a pod to fill every column from cold, or for a group of a hundred to start.
-        return self.ordinary + max(100_000 + 80 * self._cluster.hosts.size - max(owed, 0), 0)
+        extra = 100_000 + 80 * self._cluster.hosts.size
+        if background:
+            # Work that no cache keeps begins again with each slice, so the last one is as long as a decision may be.
+            overrun = self._overruns.get(pod.metadata.uid)
+            return self.ordinary + (extra if overrun and overrun.spent > self.total - extra else self.ordinary)
+        owed = (self._paid_at.get(pod.metadata.namespace, -math.inf) - self._cluster.clock()) * _UNITS_A_SECOND
+        return self.ordinary + max(extra - max(owed, 0), 0)
 
     def charge(self, pod: Pod, spent: int) -> None:
         """Note the work that kube-scheduler had to wait for."""

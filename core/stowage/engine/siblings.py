@@ -29,12 +29,15 @@ class Siblings:
 
     def of(self, first: Request, group: Group) -> tuple[list[Request], bool]:
         """The group's other pending members, the hardest to place first, and whether all are like this one."""
-        selectors, pending = group.peers(first.info).selectors, self._cluster.pending_in(group.namespace)
+        selectors = [selector.matcher() for selector in group.peers(first.info).selectors]
+        pending = self._cluster.pending_in(group.namespace)
         self._cluster.hosts.meter.spent += 2 * len(pending)
+        self._parsed = {uid: each for uid, each in self._parsed.items() if uid in pending}
+        self._choices = {uid: each for uid, each in self._choices.items() if uid in pending}
         members = [
             pod
             for pod in pending.values()
-            if any(selector.matches(pod.metadata.labels) for selector in selectors)
+            if any(selects(pod.metadata.labels) for selects in selectors)
             # A rollout replaces the pods of another revision, so they neither need room nor count as members.
             and not (pod.metadata.deletion_timestamp or are_revisions(pod, first.pod))
         ]

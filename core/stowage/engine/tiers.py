@@ -8,7 +8,7 @@ from stowage.cluster.table import domain_totals
 from stowage.config import Option, readers
 from stowage.filters.base import Request
 from stowage.filters.builtin.spread import soft_constraints, spread_query
-from stowage.filters.builtin.taints import untolerated
+from stowage.filters.builtin.taints import untolerated_counts
 from stowage.filters.node_affinity import matching
 from stowage.filters.server_group import other_members
 
@@ -87,8 +87,11 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
     for term in pod.rules.preferred:
         if term.topology_key in cluster.hosts.label_keys:
             weights(term.topology_key)[:] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
-    for term, tally in cluster.pods.influencing(pod):
-        weights(term.topology_key)[list(tally)] += term.weight * np.fromiter(tally.values(), np.int64, len(tally))
+    for found in cluster.pods.influencing(pod):
+        # A term on a label that no node has can affect nothing, and would cost every pod a column.
+        for key in found.weights.keys() & cluster.hosts.label_keys.keys():
+            tally = found.weights[key]
+            weights(key)[list(tally)] += np.fromiter(tally.values(), np.int64, len(tally))
     sums = total([domain_totals(values, cluster.label_domains(key))[rows] for key, values in by_key.items()])
     if sums is None:
         return None
@@ -97,10 +100,7 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
 
 
 def _soft_taints(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
-    tolerations = request.pod.spec.tolerations
-    counts = cluster.column(
-        ("soft taints", tolerations), lambda host: len(untolerated(host, tolerations, ("PreferNoSchedule",))), np.int32
-    )
+    counts = untolerated_counts(cluster, request.pod.spec.tolerations, ("PreferNoSchedule",))
     if not counts.any():
         return None
     offered = counts[rows].astype(np.float64)

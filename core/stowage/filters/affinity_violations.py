@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from stowage.api.affinity import PodTerm
 from stowage.cluster import Cluster, Host, PodInfo, PodQuery
+from stowage.cluster.terms import Matches
 from stowage.filters.violation import Violation, hosts_of, pods_in_domain
 from stowage.text import few
 
@@ -43,8 +44,9 @@ def too_near(cluster: Cluster, term: PodTerm, pod: PodInfo, host: Host) -> Itera
         return
     domains = cluster.label_domains(key)
     matches = pods_in_domain(cluster, PodQuery.matching_all([term]), domains, host)
-    tally = dict(cluster.pods.repelling(matches[0])).get(term, {}) if matches else {}
-    rows = tally.keys() & (domains == domains[host.row]).nonzero()[0].tolist()
+    layers = cluster.pods.repelling(matches[0]) if matches else []
+    occupied = {row for found in layers for row in found.terms.get(term, ())}
+    rows = occupied.intersection((domains == domains[host.row]).nonzero()[0].tolist())
     owners = (each for row in rows for each in cluster.hosts.pods[row] if term in each.rules.anti_affinity)
     if offended := sorted((each for each in owners if any(other is not each for other in matches)), key=str):
         others, domain = [other for other in matches if other is not offended[0]], host.labels[key]
@@ -56,8 +58,8 @@ def too_near(cluster: Cluster, term: PodTerm, pod: PodInfo, host: Host) -> Itera
         )
 
 
-def repelled(cluster: Cluster, terms: list[PodTerm], pod: PodInfo, host: Host) -> Iterator[Violation]:
-    return (violation for term in terms for violation in too_near(cluster, term, pod, host))
+def repelled(cluster: Cluster, layers: list[Matches], pod: PodInfo, host: Host) -> Iterator[Violation]:
+    return (violation for found in layers for term in found.terms for violation in too_near(cluster, term, pod, host))
 
 
 def alone(query: PodQuery, key: str, pod: PodInfo, host: Host) -> Iterator[Violation]:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from stowage.cluster import Cluster
-from stowage.filters.base import Check, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Filter, Request
 
 
 class AllHostsFilter(Filter):
     """Passes every host."""
+
+    cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterable[Check]:
         return ()

@@ -64,8 +64,8 @@ class Filter(Rule, ABC):
 
     # Whether it also applies to the pods of DaemonSets.
     daemons: ClassVar[bool] = False
-    # With the default, preemption tries evictions on a snapshot, and so finds out whether they help.
-    cleared_by: ClassVar[ClearedBy] = ClearedBy.EVICTION
+    # With the default, preemption tries evictions on a snapshot, and a refused pod is judged again as others arrive.
+    cleared_by: ClassVar[ClearedBy] = ClearedBy.EVICTION | ClearedBy.ARRIVAL
     # Whether it should keep holding once the pod is placed. A cordon, for one, matters only at the moment of placing.
     lasting: ClassVar[bool] = True
     # Whether it models one of kube-scheduler's own filters.

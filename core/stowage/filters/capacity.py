@@ -20,6 +20,7 @@ from stowage.inventory.capacity import CPU, DISK, RAM, Resource, counts_limits, 
 class _CapacityFilter(Filter):
     """Passes a host when size <= allocatable, and used + size <= allocatable x ratio."""
 
+    cleared_by = ClearedBy.EVICTION
     resource: ClassVar[Resource]
     noun: ClassVar[str]
 

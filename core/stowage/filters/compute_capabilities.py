@@ -20,6 +20,8 @@ _ADDRESS_BITS = "hw:maxphysaddr_bits"
 class ComputeCapabilitiesFilter(Filter, position=100):
     """Passes a host whose facts match every `capabilities:` extra spec."""
 
+    cleared_by = ClearedBy.EVICTION
+
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         for key, text in request.extra_specs.items():
             if key == ARCHITECTURE:

@@ -18,6 +18,7 @@ _NO_LIMIT = 1 << 62
 
 
 class _LimitFilter(Filter):
+    cleared_by = ClearedBy.EVICTION
     option: ClassVar[Option[int | None]]
     counted: ClassVar[Usage]
     noun: ClassVar[str]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stowage.api.claim import Claim
 from stowage.api.quantity import format_bytes
 from stowage.cluster import Cluster, Host, Ints
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.claimed import has_disks
@@ -18,6 +18,8 @@ from stowage.inventory.specs.devices import disk_request
 
 class LocalDiskFilter(Filter, position=170):
     """Passes a host with `local_disk:disk_num` unclaimed disks, each of at least `local_disk:size_gb`."""
+
+    cleared_by = ClearedBy.EVICTION
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         wanted = disk_request(request.extra_specs) if request.extra_specs else None

@@ -9,6 +9,7 @@ from stowage.api import keys
 from stowage.api.affinity import NodeRules
 from stowage.api.selectors import NodeTerm
 from stowage.cluster import Cluster, Host, Mask
+from stowage.cluster.node_selectors import meeting
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.node_advice import corrections, may_be_added, relaxations
 from stowage.filters.remedy import Change, FailedCheck
@@ -44,10 +45,11 @@ class NodeAffinityFilter(Filter, position=10, always_on=True):
 
 def matching(cluster: Cluster, term: NodeTerm) -> Mask:
     passes = cluster.hosts.live
-    if term.labels.requirements:
-        passes = cluster.column(("labels", term.labels), lambda host: term.labels.matches(host.labels), np.bool_)
+    for rule in term.labels.requirements:
+        passes = passes & meeting(cluster.hosts, rule)
     # Every DaemonSet pod names another node, so names are looked up and never cached.
     for field in term.fields.requirements:
+        cluster.hosts.meter.spend(10)
         named = cluster.hosts.mask_of(cluster.hosts.rows_of(list(field.values)))
         passes = passes & (named if field.operator == "In" else ~named)
     return passes

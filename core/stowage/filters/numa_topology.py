@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
 
 from stowage.api.claim import Claim
 from stowage.api.objects import NodeResourceTopology
+from stowage.caching import MEGABYTE, memoised
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
@@ -29,6 +29,8 @@ _KEYS = re.compile(
 
 class NUMATopologyFilter(Filter, position=220):
     """Passes a host where each of the pod's cells fits a different host cell, and whose kubelet can align it."""
+
+    cleared_by = ClearedBy.EVICTION
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if demands := _demands(request, cluster):
@@ -54,6 +56,7 @@ class NUMATopologyFilter(Filter, position=220):
                 return True
             if not topology.cells:
                 return not numa.explicit
+            cluster.hosts.meter.spent += 5 * len(topology.cells)
             return _fits(numa.on(host, self.config, len(topology.cells)), topology)
 
         yield Check(
@@ -93,6 +96,7 @@ def _demands(request: Request, cluster: Cluster) -> Demands | None:
 
 def _admission(demands: Demands, cluster: Cluster, host: Host) -> Admission:
     kubelet = cluster.cached(host, kubelet_of)
+    cluster.hosts.meter.spent += 10 * len(demands.containers) if kubelet else 0
     return admit(demands, kubelet) if kubelet else Admission()
 
 
@@ -113,7 +117,7 @@ def _kubelet_check(demands: Demands, cluster: Cluster) -> Check:
     return Check(passes, "the kubelet's Topology Manager would reject the pod", detail, lasting=False)
 
 
-@lru_cache(maxsize=4096)
+@memoised(4 * MEGABYTE)
 def _fits(guest: Guest, topology: Topology) -> bool:
     return fit(guest, topology) is not None
 

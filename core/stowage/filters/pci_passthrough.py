@@ -21,6 +21,8 @@ class PciPassthroughFilter(Filter, position=200):
     An alias stands for an extended resource. A pod that asks both ways holds the larger number, not the sum.
     """
 
+    cleared_by = ClearedBy.EVICTION
+
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         aliases, extended = self.config[PCI_ALIASES], request.info.extended
         if PCI_ALIAS not in request.extra_specs and not (aliases and extended):

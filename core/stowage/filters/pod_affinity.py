@@ -5,8 +5,8 @@ from functools import partial
 
 from stowage.api.affinity import PodTerm
 from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
-from stowage.cluster.pods import Tally
 from stowage.cluster.table import domain_totals
+from stowage.cluster.terms import Matches
 from stowage.filters import affinity_violations
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
@@ -18,6 +18,7 @@ from stowage.text import few
 class PodAffinityFilter(Filter, position=20, always_on=True):
     """Passes a node where the pod's required terms hold, and no running pod's anti-affinity repels it."""
 
+    cleared_by = ClearedBy.EVICTION
     daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -26,9 +27,8 @@ class PodAffinityFilter(Filter, position=20, always_on=True):
             yield from _affinity(request, cluster)
         for term in pod.rules.anti_affinity:
             yield _anti_affinity(term, cluster)
-        repelling = cluster.pods.repelling(pod)
-        if repelling:
-            yield _symmetry(repelling, cluster)
+        if (repelling := cluster.pods.repelling(pod)) and (check := _symmetry(repelling, cluster)):
+            yield check
 
     def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
         return affinity_violations.suspects(cluster)
@@ -91,17 +91,21 @@ def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
     return Check(passes, reason, detail, violation=partial(affinity_violations.too_near, cluster, term))
 
 
-def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check:
+def _symmetry(repelling: list[Matches], cluster: Cluster) -> Check | None:
     rows: dict[str, list[int]] = {}
-    for term, tally in repelling:
-        rows.setdefault(term.topology_key, []).extend(tally)
+    for found in repelling:
+        # A term on a label that no node has can affect nothing, and would cost every pod a column.
+        for key in found.weights.keys() & cluster.hosts.label_keys.keys():
+            rows.setdefault(key, []).extend(found.weights[key])
+    if not rows:
+        return None
     passes = cluster.hosts.live.copy()
     for key, occupied in rows.items():
         passes &= domain_totals(cluster.hosts.mask_of(occupied), cluster.label_domains(key)) == 0
 
     def owners(key: str) -> Neighbours:
         def find() -> Iterator[PodInfo]:
-            terms = {term for term, _ in repelling if term.topology_key == key}
+            terms = {term for found in repelling for term in found.terms if term.topology_key == key}
             pods = (pod for row in set(rows[key]) for pod in cluster.hosts.pods_on(row))
             return (pod for pod in pods if not terms.isdisjoint(pod.rules.anti_affinity))
 
@@ -114,5 +118,5 @@ def _symmetry(repelling: list[tuple[PodTerm, Tally]], cluster: Cluster) -> Check
         text = f"the anti-affinity of {few(pods, 3)} repels this pod"
         return Detail(text, f"make room away from {few(pods, 3)}", some(pods), crowding(len(pods)))
 
-    violation = partial(affinity_violations.repelled, cluster, [term for term, _ in repelling])
+    violation = partial(affinity_violations.repelled, cluster, repelling)
     return Check(passes, "a running pod's required anti-affinity repels this pod", detail, violation=violation)

@@ -42,6 +42,8 @@ class SameHostFilter(Filter, position=150):
 class DifferentHostFilter(Filter, position=160):
     """Passes a host that runs none of the named pods."""
 
+    cleared_by = ClearedBy.EVICTION
+
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if not request.different_host:
             return

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Group, Host, PodInfo
+from stowage.cluster.members import others
 from stowage.cluster.table import domain_totals
 from stowage.filters import group_violations
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
@@ -43,6 +42,8 @@ class ServerGroupAffinityFilter(Filter, position=120):
 
 class ServerGroupAntiAffinityFilter(Filter, position=130):
     """Passes a host whose domain has fewer than `maxPerDomain` other members."""
+
+    cleared_by = ClearedBy.EVICTION
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         for group in request.groups:
@@ -101,14 +102,16 @@ def _soften(failed: FailedCheck, group: Group) -> Change:
 
 def other_members(group: Group, pod: PodInfo, cluster: Cluster) -> Floats:
     """For each host, how many members its domain has, leaving out the one that the pod itself is."""
-    domains = cluster.group_domains(group.spec.topology_key)
-    if not group.spec.member_key:
-        return domain_totals(cluster.pods.counts(group.peers(pod)), domains)
-    rows = {}
-    for other in _others(group, pod, cluster):
-        row = cluster.hosts.rows[other.node]
-        rows[group.identity(other), domains[row]] = row
-    return domain_totals(np.bincount(np.array(list(rows.values()), dtype=np.int64), minlength=len(domains)), domains)
+    if group.spec.member_key:
+        return _by_identity(group, pod, cluster)[0]
+    return domain_totals(cluster.pods.counts(group.peers(pod)), cluster.group_domains(group.spec.topology_key))
+
+
+def _by_identity(group: Group, pod: PodInfo, cluster: Cluster) -> tuple[Floats, int]:
+    """`other_members`, and how many they are in all."""
+    key = group.spec.topology_key
+    layers = cluster.pods.members(group.peers(pod), group.spec.member_key, key, cluster.group_domains(key))
+    return others(layers, group.identity(pod))
 
 
 def _others(group: Group, pod: PodInfo, cluster: Cluster) -> list[PodInfo]:
@@ -147,7 +150,7 @@ def _together(group: Group, pod: PodInfo, members: Floats, cluster: Cluster) -> 
     passes = members > 0
     if group.spec.member_key or pod.node:
         # A member that is migrating is in two domains, but the group is only in those that have everyone.
-        whole = members == group.count(neighbours.anywhere())
+        whole = members == _by_identity(group, pod, cluster)[1]
         # A new pod may join any part of a group that is split already, but none of those parts keeps the rule.
         passes = whole if whole.any() or pod.node else passes
     reason = f"server group {group.name} (affinity) is in another {_unit(group)}"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stowage.api.claim import Claim
 from stowage.api.requests import MAX_AMOUNT
 from stowage.cluster import Cluster, Host, Ints
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
 from stowage.inventory.claimed import has_vgpus
@@ -19,6 +19,8 @@ from stowage.text import listed, shown
 
 class VGPUFilter(Filter, position=210):
     """Passes a host where one physical GPU, of `vgpu:type` if that is given, has `resources:VGPU` free."""
+
+    cleared_by = ClearedBy.EVICTION
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         wanted = vgpu_request(request.extra_specs) if request.extra_specs else None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from stowage.api import keys
+from stowage.api import keys, limits
 from stowage.api.affinity import NodeRules, node_rules
 from stowage.api.annotations import AnnotationError, name_list, string_map
 from stowage.api.objects import Pod
@@ -12,9 +12,6 @@ from stowage.api.quantity import QuantityError
 from stowage.api.resources import Flavor
 from stowage.cluster import Cluster, Group, PodInfo
 from stowage.errors import StowageError
-
-# Each term may cost a pass over the pods, during which no other pod is placed.
-_MOST_TERMS = 64
 
 
 class RequestError(StowageError):
@@ -52,14 +49,18 @@ class Request:
 
     @classmethod
     def _parse(cls, pod: Pod, cluster: Cluster) -> "Request":
+        parts = 0
+        for limit, count in limits.measure(pod):
+            if count > limit.most:
+                raise RequestError(limits.excess(limit))
+            parts += count
+        cluster.hosts.meter.spent += parts // 2
         info = PodInfo.of(pod, cluster.flavors)
         if info.claim or info.node:
             info = info.on("").resized(cluster.flavors)
         rules = node_rules(pod.spec)
         if error := info.rules.error or rules.error:
             raise RequestError(error)
-        if len(info.rules.influence) + len(info.rules.anti_affinity) > _MOST_TERMS:
-            raise RequestError(f"the pod has more than {_MOST_TERMS} pod affinity and anti-affinity terms")
         # Nothing of Stowage's own may keep a DaemonSet's pod off its node.
         asked = {} if info.daemon else info.annotations
         flavor = cluster.flavors.get(info.flavor) if keys.FLAVOR in asked else None
@@ -98,6 +99,8 @@ def _groups(pod: PodInfo, cluster: Cluster) -> tuple[Group, ...]:
     if name is not None and (pod.namespace, name) not in cluster.groups:
         raise RequestError(f"ServerGroup {name!r} does not exist in namespace {pod.namespace}")
     groups = cluster.groups_of(pod)
+    if len(groups) > limits.GROUPS.most:
+        raise RequestError(limits.excess(limits.GROUPS))
     for group in groups:
         if group.error:
             raise RequestError(f"ServerGroup {group.name!r} is invalid: {group.error}")
@@ -112,6 +115,7 @@ def extra_specs(pod: PodInfo, cluster: Cluster) -> Mapping[str, str]:
 
 def image_properties(pod: PodInfo, cluster: Cluster) -> Mapping[str, str]:
     """Those of the ImageProfiles that match the pod's images, the older winning, under those of its annotation."""
+    cluster.hosts.meter.spent += len(cluster.image_profiles) * len(pod.images)
     matching = [
         profile
         for profile in cluster.image_profiles.values()

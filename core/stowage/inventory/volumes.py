@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stowage.api import keys
-from stowage.api.selectors import NOTHING, Requirement
+from stowage.api.selectors import NOTHING
 from stowage.api.storage import ANYWHERE, PersistentVolume, Terms
 from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.cluster.node_selectors import meeting
 from stowage.cluster.storage import FreeVolume, among, label_codes
 from stowage.inventory.mounts import Mount, Need, mounts_of
 
@@ -64,7 +65,7 @@ def reached(cluster: Cluster, terms: Terms) -> Mask:
     for term in terms:
         matching = cluster.hosts.live.copy()
         for rule in term.requirements:
-            matching &= _meeting(cluster, rule)
+            matching &= meeting(cluster.hosts, rule)
         passes |= matching
     return passes
 
@@ -108,6 +109,7 @@ class Matcher:
         """The pre-made volume that each of `mounts` takes on the host."""
         offered = (*self._cluster.volumes.local(host), *self._shared)
         left = sorted(each for each in offered if each.name not in self._taken and reaches(each.terms, host))
+        self._cluster.hosts.meter.spent += len(offered) + len(self._needs) * (1 + len(left) // 4)
         chosen = []
         for need in self._needs:
             volume = next(filter(need.takes, left), None)
@@ -145,14 +147,10 @@ class Matcher:
         most = len(self._needs) + len(self._taken)
         for need in filter(self._may_take, set(self._needs)):
             places: Counter[Terms] = Counter()
-            for volume in sorted(self._cluster.volumes.shared(need.storage_class)):
+            volumes = self._cluster.volumes.shared(need.storage_class)
+            self._cluster.hosts.meter.spend(len(volumes) // 2)
+            for volume in sorted(volumes):
                 if places[volume.terms] < most and need.takes(volume):
                     places[volume.terms] += 1
                     found[volume.name] = volume
         return list(found.values())
-
-
-def _meeting(cluster: Cluster, rule: Requirement) -> Mask:
-    if rule.operator == "In":
-        return among(label_codes(cluster.hosts, rule.key), rule.values)
-    return cluster.column(("requirement", rule), lambda host: rule.matches(host.labels), np.bool_)

@@ -110,7 +110,7 @@ def costly(keys_asked):
 
 
 def test_a_costly_pod_is_judged_in_slices(small_budget):
-    world, slow = paced(*nodes(200)), costly(90)
+    world, slow = paced(*nodes(200)), costly(55)
     assert UNFINISHED in world.place(slow).reason
     assert finish(world, slow)[0].feasible.any()
     assert place(world, slow)[0]

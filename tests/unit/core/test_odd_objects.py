@@ -36,11 +36,11 @@ def test_a_node_with_hundreds_of_taints_is_ranked():
 def test_a_running_pods_terms_on_labels_that_no_node_has_are_passed_over():
     terms = [{"weight": 1, "podAffinityTerm": {"topologyKey": f"k{i}", "labelSelector": {}}} for i in range(100)]
     wide = {"podAntiAffinity": {PREFERRED: terms}}
-    world = engine(node("a"), pod(on="a", affinity=wide))
-    info = world.decide(pod()).request.info
-    assert not world.cluster.pods.influencing(info)
+    world = engine(node("a"), node("b"), pod(on="a", affinity=wide))
+    assert "preferences" not in world.decide(pod()).ranking.scores
+    assert len(world.cluster.hosts._columns) < 50
     world.cluster.apply(node("a", labels={"k7": "x"}))
-    assert [term.topology_key for term, _ in world.cluster.pods.influencing(info)] == ["k7"]
+    assert world.decide(pod()).feasible_names() == ["b", "a"]
     assert "more than 64 pod affinity" in world.place(pod(affinity=wide)).reason
 
 

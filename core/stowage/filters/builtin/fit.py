@@ -12,17 +12,19 @@ from stowage.api.requests import CPU, DISK, MEMORY, PODS
 from stowage.cluster import Cluster, Host, Ints, PodInfo, Usage
 from stowage.cluster.podinfo import HostPort
 from stowage.config import Config
-from stowage.filters.base import Check, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.capacity import shrink
 from stowage.filters.remedy import Change, FailedCheck
 from stowage.filters.violation import of_host
 from stowage.text import few
 
+_ANY_ADDRESS = "0.0.0.0"
 _SUMS = {CPU: Usage.REQUESTED_CPU, MEMORY: Usage.REQUESTED_MEMORY, DISK: Usage.REQUESTED_DISK, PODS: Usage.PODS}
 
 
 class NodeResourcesFit(Filter):
+    cleared_by = ClearedBy.EVICTION
     native = True
     daemons = True
 
@@ -104,6 +106,7 @@ def requested(cluster: Cluster, resource: str) -> Ints:
 
 
 class NodePorts(Filter):
+    cleared_by = ClearedBy.EVICTION
     native = True
     daemons = True
 
@@ -112,12 +115,23 @@ class NodePorts(Filter):
         if not wanted:
             return
 
+        addresses: dict[tuple[int, str], set[str]] = {}
+        for port in wanted:
+            addresses.setdefault((port.port, port.protocol), set()).add(port.address)
+
+        def clashing(ports: tuple[HostPort, ...]) -> Iterator[int]:
+            cluster.hosts.meter.spent += len(ports) // 4
+            for address, protocol, number in ports:
+                ours = addresses.get((number, protocol))
+                if ours and (address in ours or _ANY_ADDRESS in ours or address == _ANY_ADDRESS):
+                    yield number
+
         def holders(host: Host) -> list[PodInfo]:
-            return [pod for pod in cluster.pods_on(host) if pod.ports and _clashes(wanted, pod.ports)]
+            return [pod for pod in cluster.pods_on(host) if pod.ports and any(clashing(pod.ports))]
 
         def detail(host: Host) -> Detail:
             pods = holders(host)
-            ports = ", ".join(str(port.port) for port in wanted if any(_clashes((port,), pod.ports) for pod in pods))
+            ports = ", ".join(map(str, sorted({number for pod in pods for number in clashing(pod.ports)})))
             return Detail(f"host port {ports} is used by {few(pods, 3)}", "use another host port", some(pods), 0.5)
 
         passes = cluster.column(("ports free", wanted), lambda host: not holders(host), np.bool_, pods=True)
@@ -128,11 +142,3 @@ class NodePorts(Filter):
             pods = [pod for pod in cluster.pods_on(host) if pod.ports]
             users = Counter(number for pod in pods for number in {port.port for port in pod.ports})
             yield from (pod for pod in pods if any(users[port.port] > 1 for port in pod.ports))
-
-
-def _clashes(some: tuple[HostPort, ...], others: tuple[HostPort, ...]) -> bool:
-    return any(
-        (a.port, a.protocol) == (b.port, b.protocol) and (a.address == b.address or "0.0.0.0" in (a.address, b.address))
-        for a in some
-        for b in others
-    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from stowage.api.objects import Taint, Toleration
 from stowage.cluster import Cluster, Host, Mask
+from stowage.cluster.pods import Counts
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.compute import CORDON, repairs
 from stowage.filters.remedy import ADJUST, EVICT, RELAX, Change, FailedCheck
@@ -84,4 +85,12 @@ def untolerated(host: Host, tolerations: tuple[Toleration, ...], effects: tuple[
 
 
 def tolerated(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Mask:
-    return cluster.column(("tolerated", tolerations), lambda host: not untolerated(host, tolerations, _HARD), np.bool_)
+    return untolerated_counts(cluster, tolerations, _HARD) == 0
+
+
+def untolerated_counts(cluster: Cluster, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Counts:
+    def count(host: Host) -> int:
+        cluster.hosts.meter.spent += len(host.taints) * len(tolerations) // 4
+        return len(untolerated(host, tolerations, effects))
+
+    return cluster.column(("untolerated", effects, tolerations), count, np.int32)

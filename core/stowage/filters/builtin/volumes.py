@@ -96,6 +96,7 @@ class VolumeZone(Filter):
 class VolumeRestrictions(Filter):
     """Passes no node while another pod mounts one of the pod's ReadWriteOncePod claims."""
 
+    cleared_by = ClearedBy.EVICTION
     native = True
     daemons = True
 

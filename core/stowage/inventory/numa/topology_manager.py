@@ -11,6 +11,7 @@ from stowage.api.claim import Aligned
 from stowage.api.objects import TOPOLOGY_POLICY, TOPOLOGY_SCOPE, Container, Pod, Resources
 from stowage.api.quantity import QuantityError, format_bytes, whole
 from stowage.api.requests import CPU, DISK, MEMORY, amounts, pod_total
+from stowage.caching import memoised
 from stowage.cluster import Cluster, Host
 from stowage.inventory.numa.cells import zones_of
 
@@ -143,7 +144,7 @@ def kubelet_of(cluster: Cluster, host: Host) -> Kubelet | None:
     return None
 
 
-@lru_cache(maxsize=1024)
+@memoised()
 def admit(demands: Demands, kubelet: Kubelet) -> Admission:
     sizes = {pool.name: pool.sizes for pool in kubelet.pools}
     free = {pool.name: list(pool.free) for pool in kubelet.pools}

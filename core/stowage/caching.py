@@ -1,0 +1,62 @@
+"""Caches that are bounded by size. A tenant's object can be a megabyte, so a bound on entries bounds nothing.
+
+A key's size is the length of its `repr`, which is taken only on a miss.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from typing import Any, Generic, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+K = TypeVar("K", bound=Hashable)
+
+MEGABYTE = 1 << 20
+# What an entry takes besides its key.
+_ENTRY = 100
+# The largest key that a bound on entries is enough for.
+SMALL = 1024
+
+
+def memoised(most: int = MEGABYTE, typed: bool = False) -> Callable[[F], F]:
+    """For a function whose result grows no faster than its arguments. The cache starts afresh when it is full."""
+
+    def decorate(function: F) -> F:
+        held = 0
+
+        @lru_cache(maxsize=None, typed=typed)
+        @wraps(function)
+        def cached(*arguments: Hashable) -> Any:
+            nonlocal held
+            result, size = function(*arguments), _ENTRY + len(repr(arguments))
+            held += size
+            if held > most:
+                cached.cache_clear()
+                held = size
+            return result
+
+        return cast(F, cached)
+
+    return decorate
+
+
+class LargeKeys(Generic[K]):
+    """Keeps account of a cache's large keys. They push out one another, oldest first, and never a small one."""
+
+    def __init__(self, most: int = MEGABYTE) -> None:
+        self._most = most
+        self._sizes: dict[K, int] = {}
+        self._total = 0
+
+    def add(self, key: K, size: int) -> list[K]:
+        """Returns the keys that have to go."""
+        gone = []
+        if size > SMALL:
+            self._total += size
+            while self._total > self._most and self._sizes:
+                gone.append(next(iter(self._sizes)))
+                self.discard(gone[-1])
+            self._sizes[key] = size
+        return gone
+
+    def discard(self, key: K) -> None:
+        self._total -= self._sizes.pop(key, 0)
