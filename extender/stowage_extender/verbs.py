@@ -8,8 +8,7 @@ import numpy as np
 from stowage.api.objects import Pod
 from stowage.cluster import Ints, Mask
 from stowage.cluster.events import Event, PendingPodChanged
-from stowage.engine import Engine, Ranking, Verdict
-from stowage.engine.engine import UNKNOWN_NODE
+from stowage.engine import Engine, Ranking
 from stowage.engine.ranking import HOST_SUBSET_SIZE
 from stowage.errors import StowageError
 from stowage_extender import wire
@@ -20,6 +19,7 @@ from stowage_extender.metrics import Metrics
 from stowage_extender.node_names import RowFinder
 from stowage_extender.preempter import Preempter
 from stowage_extender.previous_cycle import PreviousCycle
+from stowage_extender.refusal import Refusal
 from stowage_extender.volumes import VolumeReservations
 from stowage_extender.waker import Waker
 
@@ -67,14 +67,15 @@ class Verbs:
         rows = self._finder.rows(args.names)
         offered = hosts.mask_of(rows)
         pinned = uid in self._volumes or self._volumes.unbound(pod)
-        decision = self._engine.decide(pod, offered, final=pinned)
         self._last_scores = None
+        if uid not in self._volumes and (refusal := self._waker.still_refused(pod, offered)):
+            return self._refuse(args, rows, refusal)
+        decision = self._engine.decide(pod, offered, final=pinned)
         if not len(decision.ranking.rows):
-            refusal = self._refusal(args, rows, decision.verdict)
+            refusal = Refusal.of(decision.verdict)
             self._volumes.release(uid)
-            self._waker.refused(pod, decision.verdict, len(rows))
-            self._preempter.refused(uid)
-            return refusal
+            self._waker.refused(pod, decision.verdict, len(rows), refusal)
+            return self._refuse(args, rows, refusal)
         self._waker.passed(uid)
         self._filtered[uid] = pod
         if len(self._filtered) > _REMEMBERED:
@@ -140,21 +141,11 @@ class Verbs:
         scores = np.maximum(_TOP_SCORE + 1 - ranking.ranks(), 0).tolist()
         return dict(zip(map(self._cluster.hosts.names.__getitem__, ranking.rows.tolist()), scores, strict=True))
 
-    def _refusal(self, args: wire.Args, rows: Ints, verdict: Verdict) -> wire.FilterResult:
-        failures = verdict.first_failures()[rows]
-        if not verdict.error:
-            failures[~verdict.candidates[rows]] = -1
-        messages = [*(step.message for step in verdict.steps), UNKNOWN_NODE]
-        for name in {verdict.steps[index].filter for index in np.unique(failures).tolist() if index >= 0}:
+    def _refuse(self, args: wire.Args, rows: Ints, refusal: Refusal) -> wire.FilterResult:
+        self._preempter.refused(args.pod.metadata.uid)
+        result, filters = refusal.reply(args, rows, self._cluster)
+        for name in filters:
             self._metrics.refusals.labels(name).inc()
-        result = wire.FilterResult.passing(args, [])
-        # The scheduler's preemption cannot see Stowage's rules, so to it every refusal is unresolvable.
-        refused = dict(zip(args.names.strings, map(messages.__getitem__, failures.tolist()), strict=True))
-        result.failed_and_unresolvable_nodes = refused
-        # But a pod whose victims are still terminating would then go and preempt others elsewhere.
-        host = self._cluster.hosts.get(args.pod.status.nominated_node_name)
-        if host and host.name in refused and any(pod.terminating for pod in self._cluster.pods_on(host)):
-            result.failed_nodes = {host.name: refused.pop(host.name)}
         return result
 
     def _on_change(self, event: Event) -> None:

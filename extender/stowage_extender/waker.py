@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 from stowage.api.objects import Pod
 from stowage.cluster import Mask
 from stowage.cluster.events import Event, PendingPodChanged
+from stowage.cluster.podinfo import asks_alike
 from stowage.engine import Engine, Verdict
 from stowage.filters.base import ClearedBy
 from stowage_extender.annotator import PodAnnotator, PodRef
+from stowage_extender.refusal import Refusal
 
 _DEBOUNCE_SECONDS = 0.05
 _SLICE_SECONDS = 0.002
@@ -54,6 +56,9 @@ class _Waiting:
     model_too_strict: bool = False
     # What could give it a chance, apart from a change that makes room.
     cleared_by: ClearedBy = ClearedBy.NOTHING
+    # What it was told, if that stays true for as long as the cluster's `opened_at` is this one.
+    refusal: Refusal | None = None
+    opened_at: int = 0
     samples: int = 0
     same_samples: int = 0
     woken: bool = False
@@ -77,7 +82,7 @@ class Waker:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def refused(self, pod: Pod, verdict: Verdict, offered_count: int) -> None:
+    def refused(self, pod: Pod, verdict: Verdict, offered_count: int, refusal: Refusal) -> None:
         """Start to watch a pod for which filter left none of the hosts offered."""
         uid, offered, self._called_at = pod.metadata.uid, verdict.candidates, time.monotonic()
         before, whole = self._waiting.get(uid), verdict if verdict.error else self._engine.check(pod)
@@ -91,6 +96,22 @@ class Waker:
             self._queue(entry)
         elif offered_count >= _SMALLEST_SAMPLE and entry.passed_over.any():
             self._resample(entry, before, offered_count)
+        elif not (entry.cleared_by or _cleared_by(verdict, entry)):
+            entry.refusal, entry.opened_at = refusal, self._cluster.opened_at
+
+    def still_refused(self, pod: Pod, offered: Mask) -> Refusal | None:
+        """The pod's last refusal, if only pods have arrived since, and they cannot help it.
+
+        kube-scheduler retries the pods that an extender has refused whenever any pod is placed.
+        """
+        self._cluster.holds.expire()
+        entry = self._waiting.get(pod.metadata.uid)
+        if entry is None or entry.woken or entry.opened_at != self._cluster.opened_at:
+            return None
+        if (offered & ~self._unpacked(entry.offered)).any() or not asks_alike(entry.pod, pod):
+            return None
+        self._called_at = time.monotonic()
+        return entry.refusal
 
     def passed(self, uid: str) -> None:
         """Filter has found the pod a host."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from stowage.api import keys
+from stowage.api import keys, limits
 from stowage.api.objects import Object, Pod
 from stowage.api.resources import Flavor, HostAggregate, ImageProfile, PlacementQuota
 from stowage.cluster import Cluster, Group, PodInfo
@@ -74,6 +74,8 @@ class References:
         annotations = source.at("metadata", "annotations")
         asked = [key for key, section in REQUEST_KEYS.items() if source.at("metadata", section, key).given]
         groups = self._cluster.groups_of(PodInfo.of(pod, {})) if self._cluster.groups else []
+        if self.by_stowage(pod) and not pod.spec.node_name:
+            yield from _over_limits(source, pod, 0 if document.kind == "DaemonSet" else len(groups))
         if document.kind == "DaemonSet":
             for key in sorted(set(asked) - {keys.SERVER_GROUP, keys.AGGREGATE}):
                 yield annotations.at(key).warning("ignored-key", "DaemonSets are exempt", "Use nodeSelector instead.")
@@ -159,3 +161,10 @@ class References:
             if (zone := self._cluster.aggregates[name].zone) != own.zone:
                 message = f"{host} is in zone {zone} too, by HostAggregate {name}"
                 yield spec.at("availabilityZone").warning("zone-conflict", message, "Keep a host in one zone.")
+
+
+def _over_limits(source: Field, pod: Pod, groups: int) -> Problems:
+    for limit, count in (*limits.measure(pod), (limits.GROUPS, groups)):
+        if count > limit.most:
+            message = f"the pod has {count} {limit.what}, and over Stowage's limit of {limit.most} it stays Pending"
+            yield source.at(*limit.path).error("over-limit", message, f"Bring that down to {limit.most}.")

@@ -22,7 +22,7 @@ from stowage.cluster.group_holds import GroupHolds
 from stowage.cluster.groups import Group
 from stowage.cluster.holds import Holds
 from stowage.cluster.host import Host
-from stowage.cluster.index import ANY, FLAVOR, NAME, Watchlist
+from stowage.cluster.index import ANY, FLAVOR, NAME, ScopedWatchlist, Watchlist
 from stowage.cluster.journal import Journal, swap
 from stowage.cluster.podinfo import PodInfo, asks_alike, flavor_size
 from stowage.cluster.pods import PodIndex
@@ -76,7 +76,7 @@ class Cluster:
         self.aggregates: dict[str, Aggregate] = {}
         self._members: dict[str, set[str]] = {}
         self._aggregate_watchlist: Watchlist[str] = Watchlist()
-        self._group_watchlist: Watchlist[tuple[str, str]] = Watchlist()
+        self._group_watchlist: ScopedWatchlist[tuple[str, str]] = ScopedWatchlist()
 
     # Reading.
 
@@ -110,7 +110,7 @@ class Cluster:
 
     def label_domains(self, key: str) -> Ints:
         """Domains by the node's own label, as native rules see them."""
-        return self.hosts.domains(("label domains", key), lambda host: host.labels.get(key))
+        return self.hosts.label_numbers(key)[0]
 
     def group_domains(self, key: str) -> Ints:
         return self.hosts.domains(("group domains", key), lambda host: host.domain(key))
@@ -120,8 +120,9 @@ class Cluster:
         return self._members.get(aggregate, set())
 
     def groups_of(self, pod: PodInfo) -> list[Group]:
-        candidates = (self.groups[key] for key in sorted(self._group_watchlist.candidates(pod.tokens())))
-        return [group for group in candidates if group.has(pod)]
+        candidates = sorted(self._group_watchlist.candidates(pod.namespace, pod.tokens()))
+        self.hosts.meter.spent += 2 * len(candidates)
+        return [group for group in map(self.groups.__getitem__, candidates) if group.has(pod)]
 
     # Changing.
 
@@ -278,9 +279,9 @@ class Cluster:
         old = swap(self.groups, key, new)
         if new == old:
             return
-        self._group_watchlist.discard(key)
+        self._group_watchlist.discard(key, key[0])
         if new:
-            self._group_watchlist.add(key, self.pods.anchors(new.query))
+            self._group_watchlist.add(key, key[0], self.pods.anchors(new.query))
         if not self.journal.undoing:
             self._group_holds.refresh(key[0], group=key[1])
         self._notify(events.GroupChanged(old, new))

@@ -308,3 +308,13 @@ def test_no_damage_to_an_object_causes_a_traceback(tmp_path: Path) -> None:
         assert stowage("validate", "-f", path).exit_code in (0, 1)
         with suppress(StowageError):
             load([path])
+
+
+def test_a_pod_over_a_limit_is_an_error(findings):
+    def labelled(count):
+        return pod(metadata={"labels": {f"k{n}": "v" for n in range(count)}})
+
+    assert findings(labelled(512)) == []
+    (found,) = findings(labelled(513))
+    assert (found.code, found.field) == ("over-limit", "metadata.labels")
+    assert "513 labels" in found.message
