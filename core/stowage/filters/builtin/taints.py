@@ -85,7 +85,8 @@ def untolerated(host: Host, tolerations: tuple[Toleration, ...], effects: tuple[
 
 
 def tolerated(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Mask:
-    return untolerated_counts(cluster, tolerations, _HARD) == 0
+    passes: Mask = untolerated_counts(cluster, tolerations, _HARD) == 0
+    return passes
 
 
 def untolerated_counts(cluster: Cluster, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Counts:
