@@ -38,19 +38,19 @@ class Admission:
     """Turns a pod's spec into what the API server would store, given the policies among the input."""
 
     def __init__(self, objects: Iterable[Object]) -> None:
-        self._priorities = dict(_SYSTEM_PRIORITIES)
+        self._priorities = {name: raw.PriorityClass(value=value) for name, value in _SYSTEM_PRIORITIES.items()}
         self._runtimes: dict[str, raw.RuntimeClass] = {}
         self._limits: dict[str, list[raw.Limit]] = defaultdict(list)
         default_priorities = []
         for each in objects:
             if isinstance(each, raw.PriorityClass):
-                self._priorities[each.metadata.name] = each.value
-                default_priorities += [each.value] if each.global_default else []
+                self._priorities[each.metadata.name] = each
+                default_priorities += [each] if each.global_default else []
             elif isinstance(each, raw.RuntimeClass):
                 self._runtimes[each.metadata.name] = each
             elif isinstance(each, raw.LimitRange):
                 self._limits[each.metadata.namespace] += (one for one in each.spec.limits if one.type == "Container")
-        self._priorities[""] = min(default_priorities, default=0)
+        self._priorities[""] = min(default_priorities, key=lambda each: each.value, default=raw.PriorityClass())
 
     def unknowns(self, spec: PodSpec) -> Iterator[str]:
         if spec.priority_class_name not in self._priorities and not spec.priority:
@@ -61,7 +61,10 @@ class Admission:
     def admit(self, spec: PodSpec, namespace: str, labels: Mapping[str, str]) -> PodSpec:
         admitted = replace(spec)
         admitted.scheduler_name = spec.scheduler_name or "default-scheduler"
-        admitted.priority = spec.priority or self._priorities.get(spec.priority_class_name, 0)
+        priority = self._priorities.get(spec.priority_class_name) or raw.PriorityClass()
+        admitted.priority = spec.priority or priority.value
+        admitted.priority_class_name = spec.priority_class_name or priority.metadata.name
+        admitted.preemption_policy = spec.preemption_policy or priority.preemption_policy
         admitted.containers = tuple(_container(each, spec.host_network) for each in spec.containers)
         admitted.init_containers = tuple(_container(each, spec.host_network) for each in spec.init_containers)
         admitted.resources = _pod_resources(admitted)

@@ -67,6 +67,7 @@ class Workload(Object):
 class PriorityClass(Object):
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = "PreemptLowerPriority"
 
 
 class Limit(Wire):

@@ -222,3 +222,9 @@ def test_two_configurations_need_a_choice(tmp_path: Path) -> None:
     assert manifests.notes == [f"{tmp_path}/b/config.yaml: not used, since --config is given"]
     with pytest.raises(StowageError, match="Choose one with --config"):
         manifests.config()
+
+
+def test_a_pod_takes_the_preemption_policy_of_its_priority_class(loaded) -> None:
+    patient = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "patient"}}
+    pods = loaded(patient | {"value": 5, "preemptionPolicy": "Never"}, pod("a", priorityClassName="patient"), pod("b"))
+    assert [each.spec.preemption_policy for each in pods.pending] == ["Never", "PreemptLowerPriority"]
