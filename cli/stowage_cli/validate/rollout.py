@@ -13,12 +13,12 @@ from stowage.api.affinity import pod_rules
 from stowage.api.objects import PersistentVolumeClaim, Pod
 from stowage.cluster import Cluster, Group, PodInfo
 from stowage.engine import Engine
-from stowage.filters.base import ClearedBy
 from stowage.text import counted, few
 from stowage_cli.inputs.defaults import Admission
 from stowage_cli.inputs.problems import Field
 from stowage_cli.inputs.workloads import TEMPLATE_HASH
 from stowage_cli.validate.syntax import Problems
+from stowage_cli.validate.unmeetable import waits_for_a_pod
 
 _MOST_TRIED = 5000
 _NO_SURGE = "strategy.rollingUpdate to {maxSurge: 0, maxUnavailable: 1}"
@@ -71,7 +71,7 @@ class Rollouts:
     def _domains(self, rule: _Rule, template: Pod) -> int:
         """How many of the rule's topology domains the filters leave open to the pod."""
         cluster, verdict = self._cluster, self._engine.check(self._pods(template, "old", 1)[0])
-        fixed = [step.passes for step in verdict.steps if not (step.cleared_by & ClearedBy.ARRIVAL or verdict.error)]
+        fixed = [step.passes for step in verdict.steps if not (waits_for_a_pod(step) or verdict.error)]
         domains = (cluster.label_domains if rule.native else cluster.group_domains)(rule.topology_key)
         return len(np.unique(domains[np.logical_and.reduce([cluster.hosts.live, domains != 0, *fixed])]))
 

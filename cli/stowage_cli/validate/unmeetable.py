@@ -13,6 +13,8 @@ from stowage.api.objects import Container, Object, ObjectMeta, Pod, PodSpec, Res
 from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
 from stowage.cluster import Cluster
 from stowage.config import Config
+from stowage.config.model import options_for
+from stowage.config.rules import FILTERS
 from stowage.engine.chain import Chain
 from stowage.engine.verdict import Step
 from stowage.filters.base import ClearedBy
@@ -53,8 +55,11 @@ class Unmeetable:
         # A system namespace is exempt from the options that bind tenants, which are no defaults.
         config, probe = self._cluster.config, _probe(next(iter(self._cluster.config.system_namespaces), "default"))
         steps = _nowhere(self._steps(probe), self._cluster)
-        for name in config.changed() if steps else ():
-            other = Cluster(Config(**{key: value for key, value in config.changed().items() if key != name}))
+        changed = config.changed()
+        # The list of filters comes last, since one of their own options says more.
+        for name in sorted(changed, key=lambda name: name == FILTERS.key) if steps else ():
+            rest = {key: value for key, value in changed.items() if key != name}
+            other = Cluster(Config(**{key: rest[key] for key in rest.keys() & options_for(rest)}))
             for each in (*self._cluster.objects(HostAggregate).values(), *self._cluster.nodes.values()):
                 other.apply(each)
             remaining = {step.message for step in _nowhere(Unmeetable(other)._steps(probe), other)}
@@ -116,7 +121,7 @@ class Unmeetable:
         return [
             step
             for step in (verdict.steps if verdict and not verdict.error else ())
-            if not step.cleared_by & (ClearedBy.ARRIVAL | ClearedBy.TIME)
+            if not (waits_for_a_pod(step) or step.cleared_by & ClearedBy.TIME)
             if step.lasting or (step.rule.native and not step.rule.lasting)
         ]
 
@@ -167,6 +172,11 @@ class Unmeetable:
         near = next(filter(None, map(held.near, values)), None)
         fix = f"Write {near}." if near else "Label a node with it, or choose a value that one has."
         return key.warning(_CODE, f"no node has {key.text} set to {' or '.join(map(show, values[:5]))}", fix)
+
+
+def waits_for_a_pod(step: Step) -> bool:
+    """Whether the check needs other pods. One that eviction may clear as well is taken to be at its best with none."""
+    return ClearedBy.ARRIVAL in step.cleared_by and ClearedBy.EVICTION not in step.cleared_by
 
 
 def _probe(namespace: str, cpus: int = 0) -> Pod:

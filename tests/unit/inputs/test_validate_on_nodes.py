@@ -11,6 +11,7 @@ from stowage.analysis.simulate import simulated
 from stowage_cli.reports.scene import load_scene
 from stowage_cli.validate import Finding, names, validate
 from stowage_cli.validate.names import Names
+from tests.unit.filters.test_plugins import install as install
 from tests.unit.inputs.support import node, ours, pod, save, stream, workload
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -138,6 +139,13 @@ def test_a_default_that_no_node_can_meet_is_told_at_its_line(findings, option: s
     host = node("a", **{"kubernetes.io/arch": "amd64"})
     [finding] = findings(host, pod(), config=f"cpu_allocation_ratio: 2\n{option}\n")
     assert (finding.code, Path(finding.file).name, finding.line) == ("matches-nothing", "config.yaml", 2)
+
+
+def test_a_plug_in_is_asked_too(findings, install) -> None:
+    install({"stowage.filters": {"ShortNameFilter": "tests.unit.filters.test_plugins:ShortNameFilter"}})
+    [finding] = findings(node("long"), pod(), config="longest_name: 3\nenabled_filters: [ShortNameFilter]\n")
+    assert (finding.code, finding.field) == ("matches-nothing", "longest_name")
+    assert "ShortNameFilter: the name is too long" in finding.message
 
 
 def test_a_pod_is_warned_of_exactly_when_it_would_stay_pending_on_the_empty_nodes(tmp_path: Path) -> None:
