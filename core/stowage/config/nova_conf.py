@@ -9,16 +9,12 @@ import yaml
 from stowage.config.ini import Entry, Variables
 from stowage.config.model import Config, builtin_options
 from stowage.config.option import Option
+from stowage.config.rules import FILTERS
 from stowage.config.settings import Setting
 
 # Weakest first. Nova has moved the scheduler's options from each of the first three to the next.
 _SECTIONS = ("default", "scheduler", "filter_scheduler", "stowage")
 _PACKING = ("compute", "packing_host_numa_cells_allocation_strategy")
-
-# These options have no effect unless a filter with this in its name is enabled.
-_NEEDS_FILTER = {"numa_default_nodes": "NUMATopology", "max_instances_per_host": "NumInstances"}
-# Nova honours these requests without any filter, so a recent nova.conf cannot list one.
-_BUILT_INTO_NOVA = {"AvailabilityZoneFilter": "a zone", "RetryFilter": "ignore-hosts"}
 
 
 def nova_settings(entries: Iterable[Entry], variables: Variables) -> list[Setting]:
@@ -39,8 +35,9 @@ def nova_settings(entries: Iterable[Entry], variables: Variables) -> list[Settin
 
 
 def with_placement(config: Config) -> Config:
-    """Adds what upstream Nova checks in Placement, whichever filters are enabled: vGPUs."""
-    return config.replace(enabled_filters=tuple(dict.fromkeys((*config.enabled_filters, "VGPUFilter"))))
+    """Adds what upstream Nova checks in Placement, whichever filters are enabled."""
+    added = (name for name, rule in FILTERS.builtin.items() if rule.listing.in_placement)
+    return config.replace(enabled_filters=tuple(dict.fromkeys((*config.enabled_filters, *added))))
 
 
 def _value(entry: Entry, variables: Variables, option: Option[Any]) -> object:
@@ -62,16 +59,18 @@ def _value(entry: Entry, variables: Variables, option: Option[Any]) -> object:
 
 def nova_notes(config: Config, given: Container[str]) -> Iterator[str]:
     """Where the configuration will not behave as Nova did."""
+    # The option of a filter has no effect unless the filter runs.
+    of_filter = {name: getattr(rule, "option", None) for name, rule in FILTERS.builtin.items()}
+    idle = set(of_filter.values()) - set(map(of_filter.get, config.filter_chain))
     differing = [
         f"{key} = {'no limit' if option.default is None else option.default} (Nova: {option.nova_default})"
         for key, option in builtin_options().items()
-        if option.nova_default is not None and key not in given
-        if any(_NEEDS_FILTER.get(key, "") in name for name in config.enabled_filters)
+        if option.nova_default is not None and key not in given and option not in idle
     ]
     if "enabled_filters" not in given:
         differing.insert(0, "enabled_filters = all of Stowage's default filters (Nova: five of them)")
     if differing:
         yield f"options that the file leaves unset take Stowage's defaults: {', '.join(differing)}"
-    for name, request in _BUILT_INTO_NOVA.items():
-        if name not in config.filter_chain:
+    for name, rule in sorted(FILTERS.builtin.items()):
+        if (request := rule.listing.built_into_nova) and name not in config.filter_chain:
             yield f"enabled_filters lacks {name}, so a pod that asks for {request} stays Pending; add it to allow them"

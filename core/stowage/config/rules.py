@@ -29,6 +29,10 @@ class Listing(NamedTuple):
     always_on: bool | Option[Any] = False
     # Nova's other names for it.
     aliases: tuple[str, ...] = ()
+    # Whether Nova leaves its work to Placement, so that a nova.conf turns it on unlisted.
+    in_placement: bool = False
+    # What a pod asks of it that Nova honours with no filter, so that a recent nova.conf cannot list it.
+    built_into_nova: str = ""
 
 
 class Rule:

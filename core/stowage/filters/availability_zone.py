@@ -16,7 +16,7 @@ from stowage.text import shown
 DEFAULT_SCHEDULE_ZONE = Option[str | None]("default_schedule_zone", readers.TEXT, None, "A pod's zone by default")
 
 
-class AvailabilityZoneFilter(Filter, position=40, always_on=DEFAULT_SCHEDULE_ZONE):
+class AvailabilityZoneFilter(Filter, position=40, always_on=DEFAULT_SCHEDULE_ZONE, built_into_nova="a zone"):
     """Passes the hosts of the zone that the pod asks for, or else of `default_schedule_zone`."""
 
     cleared_by = ClearedBy.NOTHING

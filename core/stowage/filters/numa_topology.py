@@ -18,7 +18,7 @@ from stowage.inventory.claimed import has_cells
 from stowage.inventory.numa.cells import PACK_CELLS, cells_of, reports_cells
 from stowage.inventory.numa.fit import Topology, fit, shortfall
 from stowage.inventory.numa.guest import Guest, GuestCell
-from stowage.inventory.numa.request import NumaRequest
+from stowage.inventory.numa.request import DEFAULT_CELLS, NumaRequest
 from stowage.inventory.numa.topology_manager import Admission, Demands, admit, demands_of, kubelet_of, rejects_pods
 
 _KEYS = re.compile(
@@ -31,6 +31,7 @@ class NUMATopologyFilter(Filter, position=220):
     """Passes a host where each of the pod's cells fits a different host cell, and whose kubelet can align it."""
 
     cleared_by = ClearedBy.EVICTION
+    option = DEFAULT_CELLS
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if demands := _demands(request, cluster):

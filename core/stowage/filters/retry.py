@@ -10,7 +10,7 @@ from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.remedy import Change, FailedCheck
 
 
-class RetryFilter(Filter, position=30):
+class RetryFilter(Filter, position=30, built_into_nova="ignore-hosts"):
     """Keeps a pod off the hosts that it names, and off those that lately rejected a pod of its controller."""
 
     cleared_by = ClearedBy.TIME

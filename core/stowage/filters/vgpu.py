@@ -17,7 +17,7 @@ from stowage.inventory.specs.devices import VgpuRequest, vgpu_request
 from stowage.text import listed, shown
 
 
-class VGPUFilter(Filter, position=210):
+class VGPUFilter(Filter, position=210, in_placement=True):
     """Passes a host where one physical GPU, of `vgpu:type` if that is given, has `resources:VGPU` free."""
 
     cleared_by = ClearedBy.EVICTION
