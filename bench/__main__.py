@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from bench import cli, footprint, in_process, labelling, latency, paths, report, stress, throughput
+from bench import cli, footprint, in_process, labelling, latency, paths, report, stress, tenants, throughput
 from bench.run import Run
 from bench.samples import Samples
 from bench.scale import FULL, QUICK
@@ -24,6 +24,7 @@ from stowage_cli.sandbox import find_binaries
 SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "engine": in_process.measure,
     "cli": cli.measure,
+    "tenants": tenants.measure,
     "small": throughput.measure_small,
     "empty": throughput.measure_empty,
     "latency": latency.measure,
@@ -64,8 +65,15 @@ def _machine() -> dict[str, object]:
     help="The folder for results.json, figures.txt and throughput.svg.",
 )
 @click.option("--profile", is_flag=True, help="Record Stowage's programs with py-spy, which slows them a little.")
+@click.option("--case", "cases", multiple=True, type=click.Choice(tenants.CASES), help="Only these of `tenants`.")
 def main(
-    sections: tuple[str, ...], quick: bool, rounds: int | None, nova_python: Path | None, output: Path, profile: bool
+    sections: tuple[str, ...],
+    cases: tuple[str, ...],
+    quick: bool,
+    rounds: int | None,
+    nova_python: Path | None,
+    output: Path,
+    profile: bool,
 ) -> None:
     """Measure Stowage beside its peers: all SECTIONS, or those named.
 
@@ -78,7 +86,7 @@ def main(
         output.mkdir(parents=True, exist_ok=True)
         results = {"machine": _machine(), "scale": asdict(scale), "figures": figures}
         with ExitStack() as stack:
-            run = Run(scale, stack, nova_python and nova_python.absolute(), output if profile else None)
+            run = Run(scale, stack, nova_python and nova_python.absolute(), output if profile else None, cases)
             for name in [name for name in SECTIONS if name in sections or not sections]:
                 started = time.monotonic()
                 figures |= {f"{name}/{measure}": values for measure, values in SECTIONS[name](run).items()}

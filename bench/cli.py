@@ -18,7 +18,7 @@ _PODS_PER_NODE = 2
 _HELP_RUNS = 5
 
 
-def _save(path: Path, documents: list[Object]) -> Path:
+def save(path: Path, documents: list[Object]) -> Path:
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     path.write_text(yaml.dump_all(documents, Dumper=dumper), encoding="utf-8")
     return path
@@ -33,7 +33,7 @@ def _pods(count: int) -> list[Object]:
     return documents
 
 
-def _timed(*arguments: object, status: int = 0) -> tuple[float, str]:
+def timed(*arguments: object, status: int = 0) -> tuple[float, str]:
     command = [str(Path(sys.executable).with_name("stowage")), *map(str, arguments)]
     started = time.perf_counter()
     result = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -45,14 +45,14 @@ def _timed(*arguments: object, status: int = 0) -> tuple[float, str]:
 def measure(run: Run) -> Samples:
     samples, nodes = Samples(), run.scale.nodes
     with tempfile.TemporaryDirectory() as name:
-        cluster = _save(Path(name, "nodes.yaml"), [objects.node(number) for number in range(nodes)])
-        pods = _save(Path(name, "pods.yaml"), _pods(_PODS_PER_NODE * nodes))
-        misfit = _save(Path(name, "misfit.yaml"), [objects.pod("misfit", nodeSelector={"disk": "tape"})])
+        cluster = save(Path(name, "nodes.yaml"), [objects.node(number) for number in range(nodes)])
+        pods = save(Path(name, "pods.yaml"), _pods(_PODS_PER_NODE * nodes))
+        misfit = save(Path(name, "misfit.yaml"), [objects.pod("misfit", nodeSelector={"disk": "tape"})])
         for _ in range(run.scale.rounds):
             for _ in range(_HELP_RUNS):
-                samples.add("help s", _timed("--help")[0])
-            seconds, report = _timed("simulate", "-f", cluster, pods, "-o", "json")
+                samples.add("help s", timed("--help")[0])
+            seconds, report = timed("simulate", "-f", cluster, pods, "-o", "json")
             require(json.loads(report)["placed"] == _PODS_PER_NODE * nodes, "simulate did not place every pod")
             samples.add("simulate s", seconds)
-            samples.add("explain s", _timed("explain", "misfit-0", "-f", cluster, misfit, status=1)[0])
+            samples.add("explain s", timed("explain", "misfit-0", "-f", cluster, misfit, status=1)[0])
     return samples

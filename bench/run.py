@@ -21,6 +21,8 @@ class Run:
     nova_python: Path | None = None
     # Where profiles go, if they are wanted.
     profiles: Path | None = None
+    # Those of `tenants` to run. With none, all.
+    cases: tuple[str, ...] = ()
     _site: Site | None = field(default=None, init=False)
 
     def site(self, pods: int) -> Site:

@@ -21,6 +21,8 @@ class Scale:
     preemption_candidates: int
     waiting: int
     churn: int
+    # How much of their full size the cases of `tenants` have.
+    tenant_share: float
     # How long a program must write nothing to count as idle.
     idle_seconds: float
     # The longest wait for the machine to go quiet before a measurement.
@@ -41,6 +43,7 @@ FULL = Scale(
     preemption_candidates=500,
     waiting=500,
     churn=100_000,
+    tenant_share=1,
     idle_seconds=5,
     quiet_seconds=10,
 )
@@ -58,6 +61,7 @@ QUICK = Scale(
     preemption_candidates=10,
     waiting=5,
     churn=200,
+    tenant_share=0.02,
     idle_seconds=0.3,
     quiet_seconds=0,
 )

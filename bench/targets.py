@@ -6,6 +6,7 @@ from statistics import median
 
 from bench.latency import EVENTS_PER_SECOND
 from bench.objects import WORKLOADS
+from bench.tenants import CASES
 from bench.throughput import EXTENDED
 
 # "section/measure" -> one value a round
@@ -77,10 +78,19 @@ def _resources() -> Iterator[Target]:
     yield Target("stowage simulate: seconds", "cli/simulate s", "", at_most=30)
 
 
+def _tenants() -> Iterator[Target]:
+    for case in CASES:
+        unit, most = ("MiB", 1.1) if case == "pod-terms" else ("s", 1.5)
+        peers = f"tenants/{case}/disturbed {unit}", f"tenants/{case}/undisturbed {unit}"
+        yield Target(f"{case}: disturbed / undisturbed", *peers, at_most=most)
+    yield Target("hanging-webhook: seconds to wake", "tenants/hanging-webhook/disturbed s", "", at_most=2)
+
+
 def targets(figures: Figures) -> Iterator[Target]:
     yield from _throughput()
     yield from _decisions()
     yield from _resources()
+    yield from _tenants()
     # Half of kube-scheduler's default timeout.
     stalls = [name for name in figures if name.startswith(("paths/", "stress/", "churn/")) and "/longest" in name]
     # That gap is many short calls, as the scheduler retries the waiting pods ahead of the new ones.
