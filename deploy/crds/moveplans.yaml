@@ -142,9 +142,8 @@ spec:
                             maxLength: 253
                           to:
                             description: The node for its replacement. If it is the same, the pod is down until the node
-                              returns.
+                              returns. It is empty for a pod that has no controller, which nothing replaces.
                             type: string
-                            minLength: 1
                             maxLength: 253
                           steered:
                             description: False for a pod that Stowage does not schedule. It is evicted, and its own scheduler

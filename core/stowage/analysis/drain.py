@@ -37,16 +37,16 @@ class Drain:
 def drain(scene: Scene, nodes: list[str], progress: Progress | None = None) -> Drain:
     cluster = scene.cluster
     evicted = [pod for name in nodes for pod in cluster.hosts.pods[cluster.hosts.rows[name]]]
-    moving = [pod for pod in evicted if not _goes_with_its_node(pod, scene.pods[pod.uid])]
+    moving = [pod for pod in evicted if not goes_with_its_node(pod, scene.pods[pod.uid])]
     # Large pods are the hardest to fit, so they choose first.
     moving.sort(key=lambda pod: (-pod.priority, -pod.size.memory, -pod.size.cpu, str(pod)))
-    successors = [_successor(scene.pods[pod.uid]) for pod in moving]
+    successors = [successor_of(scene.pods[pod.uid]) for pod in moving]
     with cluster.snapshot() as snapshot:
         for group in _started(cluster):
             snapshot.apply(replace(group, status={"started": True}))
         gone = cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
         for name in nodes:
-            snapshot.apply(_cordoned(cluster.nodes[name]))
+            snapshot.apply(cordoned(cluster.nodes[name]))
         hangs = find_hangs(scene.engine, dict(zip(moving, successors, strict=True)), gone)
         for pod in evicted:
             snapshot.remove_pod(pod.uid)
@@ -71,8 +71,13 @@ def _started(cluster: Cluster) -> list[ServerGroup]:
     ]
 
 
-def _cordoned(node: Node) -> Node:
-    return replace(node, spec=replace(node.spec, unschedulable=True, taints=(*node.spec.taints, _CORDON)))
+def cordoned(node: Node) -> Node:
+    return replace(node, spec=replace(node.spec, unschedulable=True, taints=(*uncordoned(node).spec.taints, _CORDON)))
+
+
+def uncordoned(node: Node) -> Node:
+    taints = tuple(taint for taint in node.spec.taints if taint.key != _CORDON.key)
+    return replace(node, spec=replace(node.spec, unschedulable=False, taints=taints))
 
 
 def _out_of_service(node: Node) -> Node:
@@ -80,13 +85,14 @@ def _out_of_service(node: Node) -> Node:
     return replace(node, status=replace(node.status, allocatable={**node.status.allocatable, PODS: 0}))
 
 
-def _goes_with_its_node(info: PodInfo, pod: Pod) -> bool:
+def goes_with_its_node(info: PodInfo, pod: Pod) -> bool:
     owner = pod.metadata.controller
     return (
         info.daemon or info.terminating or _MIRROR in pod.metadata.annotations or bool(owner and owner.kind == "Node")
     )
 
 
-def _successor(pod: Pod) -> Pod:
+def successor_of(pod: Pod) -> Pod:
+    """The pod as its controller would create it again."""
     annotations = {key: value for key, value in pod.metadata.annotations.items() if key != keys.CLAIM}
     return Pod(replace(pod.metadata, annotations=annotations), replace(pod.spec, node_name=""))

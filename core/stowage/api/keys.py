@@ -17,6 +17,7 @@ DIFFERENT_HOST = "stowage.dev/different-host"
 IGNORE_HOSTS = "stowage.dev/ignore-hosts"
 BUILD_NEAR_HOST_IP = "stowage.dev/build-near-host-ip"
 CIDR = "stowage.dev/cidr"
+MOVABLE = "stowage.dev/movable"
 
 # What the extender writes on pods.
 CLAIM = "stowage.dev/claim"

@@ -235,6 +235,7 @@ class Volume(Wire):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
+    empty_dir: Wire | None = None
     iscsi: Wire | None = None
     rbd: Wire | None = None
     gce_persistent_disk: Wire | None = None

@@ -19,6 +19,7 @@ class Move(Wire, kw_only=True):
     pod: str
     uid: str = ""
     source: str = msgspec.field(name="from")
+    # Empty for a pod that has no controller: it is evicted, and nothing replaces it.
     target: str = msgspec.field(name="to")
     # False for a pod that Stowage does not schedule: its target is only a place where it would fit.
     steered: bool = True

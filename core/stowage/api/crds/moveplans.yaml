@@ -107,9 +107,10 @@ spec:
                               minLength: 1
                               maxLength: 253
                             to:
-                              description: The node for its replacement. If it is the same, the pod is down until the node returns.
+                              description: >-
+                                The node for its replacement. If it is the same, the pod is down until the node returns.
+                                It is empty for a pod that has no controller, which nothing replaces.
                               type: string
-                              minLength: 1
                               maxLength: 253
                             steered:
                               description: >-

@@ -1,0 +1,64 @@
+"""The pods that stay where they are, and whose rules another pod's move could break."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+
+from stowage.analysis.auditor import Auditor
+from stowage.api import keys
+from stowage.api.annotations import AnnotationError, name_list
+from stowage.api.objects import ObjectMeta, Pod
+from stowage.cluster import Cluster, PodInfo
+from stowage.config.rules import FILTERS
+from stowage.filters.base import ClearedBy, Filter
+
+_BY_PODS = ClearedBy.EVICTION | ClearedBy.ARRIVAL
+
+
+class Bystanders:
+    """Placing a pod asks only about its own rules, and some rules are one-sided: required pod affinity, the hints that
+    name pods, and perhaps a plug-in's.
+    """
+
+    def __init__(self, cluster: Cluster, pods: Mapping[str, Pod]) -> None:
+        self._cluster, self._pods = cluster, pods
+        self._auditor = Auditor(cluster, {})
+        self._filters = [each for each in self._auditor.filters if each.cleared_by & _BY_PODS and not each.native]
+        self._plug_ins = any(each.lasting and each.name not in FILTERS.builtin for each in self._filters)
+        self._naming: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for pod in cluster.pods:
+            for key in (keys.SAME_HOST, keys.DIFFERENT_HOST) if pod.annotations else ():
+                with suppress(AnnotationError):
+                    for name in name_list(key, pod.annotations[key]) if key in pod.annotations else ():
+                        self._naming[pod.namespace, name].append(pod.uid)
+
+    def of(self, pod: PodInfo, target: str = "") -> list[PodInfo]:
+        """Those that a move of the pod concerns."""
+        cluster, hosts = self._cluster, self._cluster.hosts
+        named = map(cluster.pods.by_uid.get, self._naming.get((pod.namespace, pod.name), ()))
+        found = [each for each in named if each]
+        for term, tally in cluster.pods.influencing(pod):
+            domains, alike = cluster.label_domains(term.topology_key), dict[Hashable, PodInfo]()
+            for row in sorted(tally):
+                for other in hosts.pods[row] if domains[row] == domains[hosts.rows[pod.node]] else ():
+                    if other.rules.affinity and other.uid != pod.uid and term in other.rules.influence:
+                        alike.setdefault((row, other.rules.affinity, tuple(other.labels.items())), other)
+            found += alike.values()
+        if self._plug_ins:
+            found += (each for name in (pod.node, target) for each in hosts.pods[hosts.rows.get(name, 0)])
+        return sorted({each for each in found if each.uid != pod.uid and not each.terminating}, key=str)
+
+    def broken(self, pods: Iterable[PodInfo]) -> dict[tuple[PodInfo, Filter], str]:
+        """The rules about other pods that those pods fail where they are, and why."""
+        found = {}
+        for pod in pods:
+            # What such rules read of a pod is in its summary, so one that was not read whole can be judged too.
+            whole = self._pods.get(pod.uid) or Pod(ObjectMeta(pod.name, pod.namespace, pod.uid))
+            self._auditor.pods = {pod.uid: whole}
+            reading, row = self._auditor.read(pod), self._cluster.hosts.rows[pod.node]
+            filters = [each for each in self._filters if each.daemons or not pod.daemon]
+            with self._cluster.snapshot(without=[pod.uid]):
+                for step in self._auditor.lasting_steps(reading, filters):
+                    if not step.passes[row]:
+                        found[pod, step.rule] = step.reason
+        return found

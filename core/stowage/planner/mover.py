@@ -1,0 +1,90 @@
+"""Asking the filters where a running pod's replacement could go."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+import msgspec
+
+from stowage.analysis.drain import successor_of
+from stowage.api.objects import Pod
+from stowage.cluster import Group, Host, Mask, PodInfo, Snapshot
+from stowage.engine import Engine
+from stowage.engine.own_rules import Stowage
+from stowage.engine.verdict import Verdict
+from stowage.filters.base import Request, RequestError
+from stowage.inventory.binding import bind_volumes, drop_ephemeral_claims
+
+
+class Mover:
+    """It runs the chain itself, so the last member of a group to leave sets off no `initialSize` look-ahead.
+
+    `pods` has whole pods by uid. On a snapshot, a replacement keeps the name and uid of the pod that it replaces.
+    """
+
+    def __init__(self, engine: Engine, pods: Mapping[str, Pod]) -> None:
+        self.engine, self.cluster, self.pods = engine, engine.cluster, pods
+        # How often the filters have run: a measure of work that does not depend on the clock.
+        self.judged = 0
+        self._requests: dict[str, Request] = {}
+
+    def request(self, pod: PodInfo) -> Request:
+        """What the pod's replacement will ask for. Raises RequestError if no host could give it."""
+        if pod.uid not in self._requests:
+            self._requests[pod.uid] = Request.of(successor_of(self.pods[pod.uid]), self.cluster)
+        return self._requests[pod.uid]
+
+    def judge(self, pod: PodInfo, split: Iterable[Group] = ()) -> Verdict:
+        """The verdict on the replacement of a pod that has been lifted, without the rules of the `split` groups."""
+        self.judged += 1
+        try:
+            request = self.request(pod)
+        except RequestError as error:
+            return Verdict.failed(self.cluster.hosts.live.copy(), Stowage(self.cluster.config), str(error))
+        if split:
+            request = replace(request, groups=tuple(each for each in request.groups if each not in split))
+        return self.engine.chain.run(request, waive=True)
+
+    @contextmanager
+    def lifted(self, pod: PodInfo) -> Iterator[Snapshot]:
+        """A snapshot in which the pod has been evicted."""
+        with self.cluster.snapshot() as snapshot:
+            self.lift(snapshot, pod)
+            yield snapshot
+
+    def lift(self, snapshot: Snapshot, pod: PodInfo) -> None:
+        snapshot.remove_pod(pod.uid)
+        if pod.volume_claims:
+            drop_ephemeral_claims(snapshot, self.pods[pod.uid])
+
+    def claim(self, snapshot: Snapshot, pod: PodInfo, host: Host) -> PodInfo | None:
+        """A lifted pod's replacement, running on a host that has passed. Its volumes are bound; it is not counted."""
+        request = self.request(pod)
+        claim = self.engine._claim(request, host, ()).claim
+        if claim is None:
+            return None
+        new = msgspec.structs.replace(request.info, node=host.name, claim=claim, starting=False, ready=True)
+        bind_volumes(self.cluster, snapshot, new, request.pod)
+        return new
+
+    def gather(self, snapshot: Snapshot, group: Group, pods: Iterable[PodInfo], hosts: Mask) -> list[PodInfo] | None:
+        """Put members of a group that may be split on those hosts, largest first. None if one finds no room."""
+        placed = []
+        for pod in sorted(pods, key=largest_first):
+            self.lift(snapshot, pod)
+            rows = (self.judge(pod, [group]).feasible & hosts).nonzero()[0]
+            new = self.claim(snapshot, pod, self.cluster.hosts.at(int(rows[0]))) if len(rows) else None
+            if new is None:
+                return None
+            snapshot.add_pod(new)
+            placed.append(new)
+        return placed
+
+
+def largest_first(pod: PodInfo) -> tuple[int, int, str, str]:
+    return -pod.size.memory, -pod.size.cpu, pod.namespace, pod.name
+
+
+def is_bonding(group: Group) -> bool:
+    """Whether its members must share a domain."""
+    return group.hard and group.together
