@@ -72,7 +72,7 @@ def command(
     """
     if binaries and kubernetes_version:
         raise click.UsageError("give --binaries or --kubernetes-version, not both")
-    steps, found = _read(files)
+    steps, found = _read(files, config_files)
     config = options_of(found.config(config_files) or load_config(None))
     for note in found.notes:
         _say(note)
@@ -105,9 +105,9 @@ def command(
     _say("Stopped.")
 
 
-def _read(files: tuple[str, ...]) -> tuple[list[list[Document]], Manifests]:
+def _read(files: tuple[str, ...], config_files: tuple[Path, ...]) -> tuple[list[list[Document]], Manifests]:
     """Each file's objects, and the configuration files among them."""
-    steps = [list(read_manifests(source)) for source in find_sources(files, unwanted=True)]
+    steps = [list(read_manifests(source)) for source in find_sources(files, unwanted=True, besides=config_files)]
     warn(str(each) for step in steps for each in step if isinstance(each, Stray))
     configs = [each for step in steps for each in step if isinstance(each, ConfigText)]
     objects = ([each for each in step if isinstance(each, Document)] for step in steps)

@@ -74,14 +74,19 @@ def foreign_config_note(namespace: str) -> str:
     )
 
 
-def load(paths: Iterable[str | os.PathLike[str]], namespace: str = "default", live: Iterable[Object] = ()) -> Manifests:
+def load(
+    paths: Iterable[str | os.PathLike[str]],
+    namespace: str = "default",
+    live: Iterable[Object] = (),
+    config_files: Iterable[Path] = (),
+) -> Manifests:
     """Read the files as if they were applied, in order, to a cluster that holds `live`.
 
     Objects without a namespace go into `namespace`. Raises StowageError naming every object that cannot be used.
     """
     with no_garbage_collection():
         loader = _Loader(namespace, live)
-        sources, empty = find_sources(paths, unwanted=True), True
+        sources, empty = find_sources(paths, unwanted=True, besides=config_files), True
         for source in sources:
             found = None
             try:

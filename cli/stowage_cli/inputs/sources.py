@@ -54,14 +54,18 @@ class Source:
             raise _unreadable(self.name, error) from None
 
 
-def find_sources(paths: Iterable[str | os.PathLike[str]], unwanted: bool = False) -> list[Source]:
+def find_sources(
+    paths: Iterable[str | os.PathLike[str]], unwanted: bool = False, besides: Iterable[Path] = ()
+) -> list[Source]:
     """The files that `paths` stand for, in order, each once. `-` is standard input.
 
-    With `unwanted`, the folders' other files and their links to folders are among them.
+    With `unwanted`, the folders' other files and their links to folders are among them, but for those that
+    are read `besides`.
     """
     sources: dict[str, Source] = {}
     texts = [os.fspath(each) for each in paths]
-    named = set(map(os.path.realpath, texts))
+    configs = set(map(os.path.realpath, map(str, besides)))
+    named = configs.union(map(os.path.realpath, texts))
     for given in texts:
         for source in _sources(given):
             if source.path and source.path.name in _KUSTOMIZATIONS:
@@ -69,7 +73,7 @@ def find_sources(paths: Iterable[str | os.PathLike[str]], unwanted: bool = False
             real = os.path.realpath(source.path) if source.path else "-"
             if source.wanted:
                 sources.setdefault(real, source)
-            elif unwanted and real not in named:
+            elif unwanted and real not in named and os.path.dirname(real) not in configs:
                 sources.setdefault(f"unwanted {real}", source)
     return list(sources.values())
 

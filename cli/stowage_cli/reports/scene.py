@@ -19,12 +19,13 @@ from stowage_cli.reports.progress import progress_bar
 def load_scene(
     files: Sequence[str],
     live: bool,
-    config_files: tuple[Path, ...],
+    config_files: tuple[Path, ...] | None,
     kubeconfig: str | None,
     context: str | None,
     namespace: str | None = None,
 ) -> Scene:
     """With no files, the live cluster is meant."""
+    config_files = config_files or ()
     with no_garbage_collection():
         read = None
         if live or not files:
@@ -33,7 +34,7 @@ def load_scene(
 
             read = asyncio.run(read_live(kubeconfig, context, admission=bool(files)))
             namespace = namespace or context_namespace(kubeconfig, context)
-        manifests = load(files, namespace or "default", read.objects if read else ())
+        manifests = load(files, namespace or "default", read.objects if read else (), config_files)
         scene = Scene.of(manifests.objects, manifests.config(config_files) or (read.config() if read else Config()))
         scene.cluster.listed.update(read.listed if read else ())
         scene.cluster.unlisted.update(read.unlisted if read else ())

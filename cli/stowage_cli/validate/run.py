@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -30,6 +31,7 @@ from stowage_cli.validate.refusals import check_refusals
 from stowage_cli.validate.rollout import Rollouts
 from stowage_cli.validate.unmeetable import Unmeetable
 
+T = TypeVar("T", bound=Object)
 _RULE_TYPES = {kind.name: kind.type for kind in kinds.OWN}
 _SAME_FAULT = ("unknown-key", "matches-nothing")
 
@@ -41,7 +43,7 @@ def validate(
     namespace: str = "default",
     schedulers: Sequence[str] = ("stowage",),
 ) -> Report:
-    sources = find_sources(paths, unwanted=True)
+    sources = find_sources(paths, unwanted=True, besides=config_files)
     chosen = [ConfigText(Location(name), text) for name, text in read_files(config_files)]
     validator = Validator(namespace, schedulers, chosen)
     report = validator.report
@@ -62,6 +64,13 @@ def validate(
     position = {name: index for index, name in enumerate(order)}
     report.findings = sorted(dict.fromkeys(report.findings), key=lambda each: (position.get(each.file, 0), each.line))
     return report
+
+
+def _admitted(obj: T, admission: Admission) -> T:
+    """A pod with the API server's defaults, such as requests from its limits. Anything else is left as it is."""
+    if not isinstance(obj, Pod):
+        return obj
+    return msgspec.structs.replace(obj, spec=admission.admit(obj.spec, obj.metadata.namespace, obj.metadata.labels))
 
 
 class Validator:
@@ -121,16 +130,18 @@ class Validator:
             with suppress(StowageError):  # A bad quantity, which has its finding.
                 cluster.apply(each)
         label_nodes(cluster)
+        admission = Admission(self._policies)
         references = References(cluster, config, self._defined, self._schedulers)
         for document, decoded in self._later:
             with suppress(StowageError):
-                self._report(document, references.check(document, decoded))
-        self._try_pods(cluster, references, config_files if config else ())
+                self._report(document, references.check(document, _admitted(decoded, admission)))
+        self._try_pods(cluster, references, admission, config_files if config else ())
         return self.report
 
-    def _try_pods(self, cluster: Cluster, references: References, config: Sequence[ConfigText]) -> None:
+    def _try_pods(
+        self, cluster: Cluster, references: References, admission: Admission, config: Sequence[ConfigText]
+    ) -> None:
         """The checks that ask the filters. They leave alone an object with an error, and a field with a finding."""
-        admission = Admission(self._policies)
         unmeetable, rollouts = Unmeetable(cluster), Rollouts(cluster, admission)
         if cluster.nodes and config:
             self.report.findings += (on_option(config, *each) for each in unmeetable.options())
@@ -142,9 +153,9 @@ class Validator:
                 if not isinstance(decoded, Pod):
                     problems += unmeetable.check(root, decoded) if sound else ()
                 elif not decoded.spec.node_name:
-                    meta, by_stowage = decoded.metadata, references.by_stowage(decoded)
+                    by_stowage = references.by_stowage(decoded)
                     if sound:
-                        pod = Pod(meta, admission.admit(decoded.spec, meta.namespace, meta.labels))
+                        pod = _admitted(decoded, admission)
                         problems += unmeetable.check_pod(root.at(*KINDS[document.kind].pod_path or ()), pod, by_stowage)
                     if document.kind == "Deployment":
                         problems += rollouts.check(root.at("spec"), decoded, by_stowage)

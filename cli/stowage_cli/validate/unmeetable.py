@@ -169,7 +169,10 @@ class Unmeetable:
             return key.warning(_CODE, f"no node has the label {key.text}", label_fix(key.text, self._labels))
         if not values or not (held := self._values[key.text]).isdisjoint(values):
             return None
-        near = next(filter(None, map(held.near, values)), None)
+        # A node's name is often taken for its hostname label.
+        named = map(self._cluster.hosts.get, values if key.text == keys.HOSTNAME else ())
+        meant = chain((host.labels.get(key.text) for host in named if host), map(held.near, values))
+        near = next(filter(None, meant), None)
         fix = f"Write {near}." if near else "Label a node with it, or choose a value that one has."
         return key.warning(_CODE, f"no node has {key.text} set to {' or '.join(map(show, values[:5]))}", fix)
 

@@ -71,6 +71,10 @@ def test_a_linked_folder_or_odd_file_is_noted_unless_it_is_named(folder: Path, t
 
     assert "more: skipped a link to a folder" in stowage("simulate", "-f", folder).stderr
     assert stowage("simulate", "-f", folder, folder / "more", odd).stderr == ""
+    config = save(folder, OVERLOOKED["02-override.conf"], "02-override.conf")
+    for command in ("simulate", "validate"):
+        output = stowage(command, "-f", folder, "--config", config).output
+        assert not [line for line in output.splitlines() if str(config) in line and "skipped a" in line]
 
 
 def test_a_damaged_manifest_is_read_or_named(folder: Path) -> None:

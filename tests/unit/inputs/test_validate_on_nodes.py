@@ -16,6 +16,7 @@ from tests.unit.inputs.support import node, ours, pod, save, stream, workload
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 ZONE, OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
+HOSTNAME = "kubernetes.io/hostname"
 HOSTS = [node("a", **{ZONE: "east", "disk": "nvme"}), node("b", **{ZONE: "west"})]
 Object = dict[str, Any]
 
@@ -56,7 +57,7 @@ def with_inventory(name: str, inventory: str, **resources: Any) -> Object:
 @pytest.fixture
 def findings(tmp_path: Path):
     def check(*objects: Object, config: str = "") -> list[Finding]:
-        config_files = save(tmp_path, config, "config.yaml") if config else None
+        config_files = [save(tmp_path, config, "config.yaml")] if config else []
         return validate([str(save(tmp_path, stream(*objects)))], config_files=config_files).findings
 
     return check
@@ -74,6 +75,7 @@ NEVER = [
     ([pod(nodeSelector={"disks": "nvme"})], "Pod web", "Write disk."),
     ([pod(nodeSelector={"disk": "nvm"})], "Pod web", "Write nvme."),
     ([pod(nodeSelector={"disk": "nvme", ZONE: "west"})], "Pod web", "NodeAffinityFilter"),
+    ([pod(nodeSelector={HOSTNAME: "c.corp"}), node("c.corp", **{HOSTNAME: "w2"})], "Pod web", "Write w2."),
     ([pod(**sized(cpu=5), schedulerName=None)], "Pod web", "insufficient cpu"),
     ([pod(**sized(**{"example.com/fpga": 1}))], "Pod web", "example.com/fpga"),
     ([pod(metadata=asking("trait:CUSTOM_A: required"))], "Pod web", "TraitsFilter"),
@@ -125,6 +127,7 @@ POSSIBLE = {
     "a claim from elsewhere": [*HOSTS, pod(volumes=[{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}])],
     "a Flavor's pods may have tolerations": [tainted(node("a"), "vms"), ours("Flavor", "a", vcpus=1, ram="1Gi")],
     "cells from a NodeResourceTopology": [*HOSTS, CELLS, PAGES, PAGED],
+    "requests from limits": [pod(metadata=asking("hw:cpu_policy: dedicated"), **sized(cpu=2, memory="1Gi"))],
     "a full node": [node("a"), pod("old", nodeName="a", **sized(cpu=4)), pod(**sized(cpu=4))],
 }
 
@@ -160,7 +163,7 @@ def test_a_pod_is_warned_of_exactly_when_it_would_stay_pending_on_the_empty_node
         spec = {key: value for rule in chance.sample(rules, chance.randrange(3)) for key, value in rule.items()}
         asked = asking("\n".join(chance.sample(specs, chance.randrange(3))))
         path = str(save(tmp_path, stream(*chance.sample(HOSTS + hosts, 3), pod(metadata=asked, **spec))))
-        scene = load_scene([path], False, None, None, None)
+        scene = load_scene([path], False, (), None, None)
         with simulated(scene.engine, scene.unplaced) as [outcome]:
             found = validate([path]).findings
         assert bool(found) == (outcome.node is None), (spec, asked, found)
