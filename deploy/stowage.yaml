@@ -75,6 +75,16 @@ rules:
   - list
   - watch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceslices
+  - resourceclaims
+  - resourceclaimtemplates
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - stowage.dev
   resources:
   - servergroups

@@ -86,7 +86,8 @@ def schema_of(kind: str) -> Schema:
         schema: Schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
         replaced: dict[str, Schema] = {"metadata": _model("V1ObjectMeta")}
     else:
-        schema, replaced = _model(f"V1{kind}"), {}
+        # The client has two models called ResourceClaim.
+        schema, replaced = _model(f"{'Resource' if kind == kinds.DEVICE_CLAIM.name else ''}V1{kind}"), {}
     # Of all statuses, people write only a Node's.
     if kind != "Node" and "status" in schema["properties"]:
         replaced["status"] = {}
@@ -103,6 +104,9 @@ def _model(name: str) -> Schema:
 
     model: Any = getattr(models, name)
     fields = {model.attribute_map[attribute]: type_name for attribute, type_name in model.openapi_types.items()}
+    if name == "V1PodSpec":
+        # Only Kubernetes 1.35 has it.
+        fields["workloadRef"] = "object"
     return {"type": "object", "properties": {key: _type(key, type_name) for key, type_name in fields.items()}}
 
 

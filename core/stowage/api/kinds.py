@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from stowage.api import budgets, keys, objects, plans, resources, storage
+from stowage.api import budgets, devices, keys, objects, plans, resources, storage
 
 T = TypeVar("T", bound=objects.Object, covariant=True)
 
@@ -35,6 +35,13 @@ VOLUME = Kind(storage.PersistentVolume, "v1", "persistentvolumes", optional=True
 STORAGE_CLASS = Kind(storage.StorageClass, "storage.k8s.io/v1", "storageclasses", optional=True)
 CSI_NODE = Kind(storage.CSINode, "storage.k8s.io/v1", "csinodes", optional=True)
 CSI_DRIVER = Kind(storage.CSIDriver, "storage.k8s.io/v1", "csidrivers", optional=True)
+_DRA = "resource.k8s.io/v1"
+DEVICE_CLASS = Kind(devices.DeviceClass, _DRA, "deviceclasses", optional=True)
+DEVICE_SLICE = Kind(devices.ResourceSlice, _DRA, "resourceslices", optional=True)
+DEVICE_CLAIM = Kind(devices.ResourceClaim, _DRA, "resourceclaims", namespaced=True, optional=True)
+DEVICE_CLAIM_TEMPLATE = Kind(
+    devices.ResourceClaimTemplate, _DRA, "resourceclaimtemplates", namespaced=True, optional=True
+)
 LEASE = Kind(objects.Lease, "coordination.k8s.io/v1", "leases", namespaced=True)
 TOPOLOGY = Kind(objects.NodeResourceTopology, "topology.node.k8s.io/v1alpha2", "noderesourcetopologies", optional=True)
 BUDGET = Kind(budgets.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", namespaced=True, optional=True)
@@ -49,8 +56,9 @@ MOVE_PLAN = Kind(plans.MovePlan, keys.API_VERSION, "moveplans", optional=True)
 RULES: tuple[Kind[objects.Object], ...] = (SERVER_GROUP, HOST_AGGREGATE, FLAVOR, IMAGE_PROFILE)
 OWN: tuple[Kind[objects.Object], ...] = (*RULES, PLACEMENT_QUOTA)
 STORAGE: tuple[Kind[objects.Object], ...] = (STORAGE_CLASS, CSI_DRIVER, CSI_NODE, VOLUME, VOLUME_CLAIM)
+DEVICES: tuple[Kind[objects.Object], ...] = (DEVICE_CLASS, DEVICE_SLICE, DEVICE_CLAIM_TEMPLATE, DEVICE_CLAIM)
 # Everything that a Cluster takes, in the order that loads fastest.
-CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, *STORAGE, NODE, POD, BUDGET)
+CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, *STORAGE, *DEVICES, NODE, POD, BUDGET)
 BY_NAME = {kind.name: kind for kind in CLUSTER}
 
 

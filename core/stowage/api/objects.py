@@ -251,6 +251,22 @@ class Named(Wire):
     name: str = ""
 
 
+class PodResourceClaim(Value, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
+class WorkloadRef(Wire):
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
+class SchedulingGroup(Wire):
+    pod_group_name: str = ""
+
+
 class PodSpec(Wire):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
@@ -266,10 +282,20 @@ class PodSpec(Wire):
     overhead: ResourceList | None = None
     volumes: tuple[Volume, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
     host_network: bool = False
     priority_class_name: str = ""
     runtime_class_name: str = ""
+    # Kubernetes 1.35 has the first, and later versions the second.
+    workload_ref: WorkloadRef | None = None
+    scheduling_group: SchedulingGroup | None = None
+
+    @property
+    def gang(self) -> str:
+        """The name of the pod's native gang within its namespace, or ""."""
+        if ref := self.workload_ref:
+            return "/".join(filter(None, (ref.name, ref.pod_group, ref.pod_group_replica_key)))
+        return self.scheduling_group.pod_group_name if self.scheduling_group else ""
 
 
 class ContainerStatus(Wire):

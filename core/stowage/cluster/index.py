@@ -12,6 +12,7 @@ OWNER = " owner"
 FLAVOR = " flavor"
 NAME = " name"
 VOLUME_CLAIM = " volume claim"
+DEVICE_CLAIM = " device claim"
 ANY: Token = (" any", "")
 
 K = TypeVar("K", bound=Hashable)

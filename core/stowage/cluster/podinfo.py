@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from stowage.api import keys
 from stowage.api.affinity import PodRules, pod_rules
 from stowage.api.claim import Claim, read_claim
-from stowage.api.objects import Pod
+from stowage.api.objects import Pod, PodResourceClaim
 from stowage.api.quantity import milli, whole
 from stowage.api.requests import CPU, DISK, MAX_AMOUNT, MEMORY, Size, effective_limits, effective_requests
 from stowage.api.resources import Flavor
 from stowage.api.selectors import Labels
 from stowage.caching import MEGABYTE, memoised
-from stowage.cluster.index import ANY, FLAVOR, NAMESPACE, OWNER, VOLUME_CLAIM, Token
+from stowage.cluster.index import ANY, DEVICE_CLAIM, FLAVOR, NAMESPACE, OWNER, VOLUME_CLAIM, Token
 
 
 class Usage(IntEnum):
@@ -82,6 +82,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
     ceiling: Size
     # The names of the PersistentVolumeClaims that it mounts.
     volume_claims: tuple[str, ...] = ()
+    device_claims: tuple[PodResourceClaim, ...] = ()
 
     @classmethod
     def of(cls, pod: Pod, flavors: Mapping[str, Flavor]) -> "PodInfo":
@@ -115,6 +116,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             claim=read_claim(pod),
             ceiling=ceiling,
             volume_claims=tuple(dict.fromkeys(pod.volume_claims)) if spec.volumes else (),
+            device_claims=spec.resource_claims,
         )
         return info.resized(flavors) if info.claim or info.flavor else info
 
@@ -152,6 +154,9 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             tokens.append((FLAVOR, self.flavor))
         if self.volume_claims:
             tokens += [(VOLUME_CLAIM, f"{self.namespace}/{name}") for name in self.volume_claims]
+        if self.device_claims:
+            shared = {each.resource_claim_name for each in self.device_claims} - {""}
+            tokens += [(DEVICE_CLAIM, f"{self.namespace}/{name}") for name in shared]
         return tokens
 
     def usage(self) -> NDArray[np.int64]:

@@ -17,6 +17,7 @@ from stowage.api.storage import PersistentVolume
 from stowage.cluster import events, pending_holds
 from stowage.cluster.aggregates import Aggregate
 from stowage.cluster.budgets import BudgetIndex
+from stowage.cluster.devices import DeviceIndex
 from stowage.cluster.failures import Failures
 from stowage.cluster.group_holds import GroupHolds
 from stowage.cluster.groups import Group
@@ -67,6 +68,7 @@ class Cluster:
         # The kinds that an API server has listed, so that an object that is not here does not exist.
         self.listed: set[kinds.Kind[Object]] = set()
         self.volumes = VolumeIndex(self.hosts)
+        self.devices = DeviceIndex(self)
         self.budgets = BudgetIndex()
         self.nodes = self.objects(Node)
         self.flavors = self.objects(Flavor)
@@ -176,6 +178,8 @@ class Cluster:
             self._flavor_changed(name)
         elif kind.type in (PersistentVolume, PersistentVolumeClaim):
             self.volumes.changed(old, new)
+        elif kind in kinds.DEVICES:
+            self.devices.changed(old, new)
         elif kind is kinds.BUDGET:
             self.budgets.set(meta.namespace, name, new)
         elif kind.type is ImageProfile:

@@ -27,6 +27,7 @@ class Chain:
             *self.filters,
             builtin.NodeResourcesFit(config, advertised_only=True),
             builtin.NodePorts(config),
+            builtin.DynamicResources(config, counts_only=True),
         ]
         self.whole: list[Filter] = [
             *self.filters,
@@ -38,6 +39,7 @@ class Chain:
             builtin.VolumeBinding(config),
             builtin.VolumeZone(config),
             builtin.PodTopologySpread(config),
+            builtin.DynamicResources(config),
         ]
 
     def run(self, request: Request, offered: Mask | None = None, waive: bool = False) -> Verdict:

@@ -18,6 +18,7 @@ from stowage.engine.host_scan import HostScan, cost, lowest_priorities
 from stowage.engine.siblings import Siblings
 from stowage.engine.victims import importance, within_budget
 from stowage.filters.base import Request, RequestError
+from stowage.filters.builtin.devices import unchecked_devices
 from stowage.inventory.budgets import Disruptions
 
 PREEMPTION = Option("preemption", readers.BOOLEAN, True, "Evict pods of lower priority to satisfy Stowage's rules")
@@ -40,7 +41,9 @@ class Preemption(NamedTuple):
 def may_preempt(engine: Engine, pod: Pod) -> bool:
     """Whether the pod is allowed to, and there is any pod of lower priority."""
     allowed = engine.cluster.config[PREEMPTION] and pod.spec.preemption_policy != "Never"
-    return allowed and not pod.spec.scheduling_gates and pod.spec.priority > lowest_priorities(engine.cluster).min()
+    # Room for one member of a native gang is no place for it, since the rest may have none.
+    waits = pod.spec.scheduling_gates or pod.spec.gang
+    return allowed and not waits and pod.spec.priority > lowest_priorities(engine.cluster).min()
 
 
 class PreemptionSearch:
@@ -126,7 +129,9 @@ class _EvictingSearch(GroupSearch):
 
     def _try(self, request: Request) -> PodInfo | None:
         if self._scan is None:
-            if (pod := super()._try(request)) or request.pod.spec.preemption_policy == "Never":
+            if (pod := super()._try(request)) and unchecked_devices(self._cluster, pod, [pod.node]):
+                return None
+            if pod or request.pod.spec.preemption_policy == "Never":
                 return pod
             self._scan = HostScan(self._chain, self._cluster, request, self.offered, self._is_outranked)
         option, self._scan = self._scan.best(self.disruptions, _ENOUGH_FOR_A_MEMBER), None

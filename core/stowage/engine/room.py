@@ -8,6 +8,7 @@ from stowage.api import keys
 from stowage.api.requests import PODS
 from stowage.cluster import Cluster, Group, Ints, Mask, PodInfo, Usage
 from stowage.cluster.table import domain_totals
+from stowage.filters.builtin.devices import device_room
 from stowage.filters.builtin.fit import requested
 from stowage.inventory.capacity import CPU, DISK, RAM, limit_hosts
 
@@ -47,5 +48,7 @@ def _budgets(cluster: Cluster, pods: list[PodInfo]) -> Iterator[tuple[Ints, list
         yield cluster.allocatable(resource.name) - cluster.used(used), [pod.requests[index] for pod in pods]
         yield resource.limit(cluster) - resource.used(cluster), [size[index] for size in sizes]
     for name in pods[0].extended:
-        if not name.startswith(keys.PREFIX):
+        if not (name.startswith(keys.PREFIX) or cluster.devices.supplier(name)):
             yield cluster.allocatable(name) - requested(cluster, name), [pod.extended.get(name, 0) for pod in pods]
+    if all((pod.extended, pod.device_claims) == (pods[0].extended, pods[0].device_claims) for pod in pods):
+        yield from ((room, [1] * len(pods)) for room in device_room(cluster, pods[0]))

@@ -81,4 +81,4 @@ def shape_of(request: Request) -> Hashable:
     info, groups = request.info, tuple(group.name for group in request.groups)
     maps = (frozenset(each.items()) for each in (info.extended, info.annotations, request.image_properties))
     rules = info.rules, request.node_rules, request.pod.spec.tolerations
-    return info.requests, info.limit_size, info.priority, info.ports, groups, *maps, *rules
+    return info.requests, info.limit_size, info.priority, info.ports, info.device_claims, groups, *maps, *rules

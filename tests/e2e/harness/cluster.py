@@ -24,6 +24,7 @@ _CONFIG_FILES = ("config.yaml", "nova.conf")
 _WIPED = (
     "MovePlan Deployment StatefulSet DaemonSet CronJob Job ReplicaSet ReplicationController Pod ControllerRevision "
     "PodDisruptionBudget PersistentVolumeClaim PersistentVolume StorageClass PriorityClass "
+    "ResourceClaim ResourceClaimTemplate ResourceSlice DeviceClass "
     "LimitRange RuntimeClass ServerGroup HostAggregate Flavor ImageProfile PlacementQuota Node"
 )
 
@@ -183,7 +184,7 @@ class Cluster:
     def _wipe(self, kinds: list[str]) -> bool:
         """Returns whether there was anything to delete."""
         found = False
-        for kind in kinds:
+        for kind in filter(self.api.knows, kinds):
             metas = [each["metadata"] for each in self.api.items(kind)]
             if kind == "PriorityClass":
                 metas = [meta for meta in metas if not meta["name"].startswith("system-")]

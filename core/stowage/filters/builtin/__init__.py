@@ -5,6 +5,7 @@ could be placed, and for `explain` and `simulate`.
 """
 
 from stowage.api.objects import Pod
+from stowage.filters.builtin.devices import DynamicResources
 from stowage.filters.builtin.fit import NodePorts, NodeResourcesFit
 from stowage.filters.builtin.spread import PodTopologySpread, soft_constraints
 from stowage.filters.builtin.taints import NodeUnschedulable, TaintToleration
@@ -12,6 +13,7 @@ from stowage.filters.builtin.unchecked import unchecked
 from stowage.filters.builtin.volumes import VolumeBinding, VolumeRestrictions, VolumeZone
 
 __all__ = [
+    "DynamicResources",
     "NodePorts",
     "NodeResourcesFit",
     "NodeUnschedulable",

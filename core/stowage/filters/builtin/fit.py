@@ -52,7 +52,8 @@ class NodeResourcesFit(Filter):
     def _fits(self, cluster: Cluster, resource: str, amount: int, used: Ints, optional: bool) -> Check:
         allocatable = cluster.allocatable(resource)
         passes = allocatable - used >= amount
-        if self._advertised_only and optional:
+        # Where a node does not advertise it, a resource that a DeviceClass supplies is counted by DynamicResources.
+        if optional and (self._advertised_only or cluster.devices.supplier(resource)):
             passes |= allocatable == 0
 
         def detail(host: Host) -> Detail:

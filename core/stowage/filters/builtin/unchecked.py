@@ -6,6 +6,7 @@ from stowage.api import kinds
 from stowage.api.objects import Pod
 from stowage.api.storage import ANYWHERE, CSIDriver, CSINode, StorageClass
 from stowage.cluster import Cluster, PodInfo
+from stowage.filters.builtin.devices import unchecked_devices
 from stowage.inventory.binding import is_csi
 from stowage.inventory.mounts import UNKNOWN_VOLUME, Mount, mounts_of, was_read
 
@@ -15,12 +16,12 @@ def unchecked(cluster: Cluster, pod: Pod, nodes: Collection[str]) -> list[str]:
 
     Each is a phrase that is the same for every pod. Ask before the pod's claims are bound in a snapshot.
     """
-    found = ["dynamic resource claims"] if pod.spec.resource_claims else []
+    info = PodInfo.of(pod, cluster.flavors)
+    found = unchecked_devices(cluster, info, nodes)
     if any(volume.inline_disk for volume in pod.spec.volumes):
         found.append("disks that a pod names without a claim")
     if not pod.spec.volumes or not pod.volume_claims:
         return found
-    info = PodInfo.of(pod, cluster.flavors)
     mounts = mounts_of(cluster, info, pod)
     found += [mount.unchecked for mount in mounts if mount.unchecked]
     for mount in mounts:
