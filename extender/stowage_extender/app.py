@@ -19,6 +19,7 @@ from stowage.kube import KubeClient, Mirror, connect
 from stowage.serving import health_app, listen
 from stowage_extender.annotator import PodAnnotator
 from stowage_extender.binder import Binder
+from stowage_extender.early import EarlyReservations
 from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.keeper import Keeper
 from stowage_extender.lease import SchedulerLease
@@ -28,7 +29,6 @@ from stowage_extender.routes import verbs_app
 from stowage_extender.takeover import Takeover
 from stowage_extender.tls import TlsFiles, server_context
 from stowage_extender.verbs import Verbs
-from stowage_extender.volumes import VolumeReservations
 from stowage_extender.waker import Waker
 
 log = logging.getLogger(__name__)
@@ -64,17 +64,17 @@ class Extender:
         self._mirror = Mirror(client, cluster)
         self.gate = ServingGate(self._mirror, self._lease)
         self._annotator = PodAnnotator(client, metrics)
-        self._volumes = VolumeReservations(engine)
+        self._early = EarlyReservations(engine)
         self._waker = Waker(engine, self._annotator)
         # The cluster's own scheduler may send the extender only some of its pods, so its name proves nothing.
         served = set(options.scheduler_names or ["stowage"]) - {"default-scheduler"}
         self._preempter = Preempter(client, engine, self.gate, self._waker, metrics, served)
         self._keeper = Keeper(client, engine, self.gate, served)
-        self._binder = Binder(client, engine, self.gate, self._volumes, metrics)
+        self._binder = Binder(client, engine, self.gate, self._early, metrics)
         self._takeover = Takeover(
-            client, cluster, self._mirror, self._annotator, self._volumes, self._keeper, options.scheduler_names
+            client, cluster, self._mirror, self._annotator, self._early, self._keeper, options.scheduler_names
         )
-        self.verbs = Verbs(engine, self.gate, self._binder, self._volumes, self._waker, self._preempter, metrics)
+        self.verbs = Verbs(engine, self.gate, self._binder, self._early, self._waker, self._preempter, metrics)
         self._publish_gauges()
 
     async def run(self) -> None:
@@ -100,14 +100,14 @@ class Extender:
     def _stand_down(self) -> None:
         self._waker.clear()
         self._preempter.stand_down()
-        self._binder.release_volumes(everything=True)
+        self._binder.release_early(everything=True)
 
     def _publish_gauges(self) -> None:
         metrics, cluster = self.metrics, self.cluster
         metrics.serving.set_function(lambda: not self.gate.problem())
         metrics.waiting.set_function(self._waker.__len__)
-        metrics.reservations.labels("bind").set_function(lambda: len(cluster.reserved) - len(self._volumes))
-        metrics.reservations.labels("volume").set_function(self._volumes.__len__)
+        metrics.reservations.labels("bind").set_function(lambda: len(cluster.reserved) - len(self._early))
+        metrics.reservations.labels("volume").set_function(self._early.__len__)
         for label, purpose in _HELD.items():
             metrics.reservations.labels(label).set_function(partial(cluster.holds.count, purpose))
         for kind, reflector in self._mirror.reflectors.items():

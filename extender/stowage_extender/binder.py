@@ -20,9 +20,9 @@ from stowage.engine import Engine
 from stowage.kube import ApiError, KubeClient, KubeError
 from stowage.kube.client import Status
 from stowage_extender.annotator import PodRef, annotate_pod, read_pod
+from stowage_extender.early import EarlyReservations
 from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.metrics import Metrics
-from stowage_extender.volumes import VolumeReservations
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +44,13 @@ class Binder:
     """Binds pods, and keeps each one's room reserved until the outcome is known."""
 
     def __init__(
-        self, client: KubeClient, engine: Engine, gate: ServingGate, volumes: VolumeReservations, metrics: Metrics
+        self, client: KubeClient, engine: Engine, gate: ServingGate, early: EarlyReservations, metrics: Metrics
     ) -> None:
         self._client = client
         self._engine = engine
         self._cluster = engine.cluster
         self._gate = gate
-        self._volumes = volumes
+        self._early = early
         self._metrics = metrics
         self._slots = asyncio.Semaphore(_IN_FLIGHT)
         self._running: dict[str, asyncio.Task[_Outcome]] = {}
@@ -75,7 +75,7 @@ class Binder:
         unseen: set[str] = set()
         while True:
             await asyncio.sleep(1)
-            self.release_volumes()
+            self.release_early()
             # A pod can come and go between two lists, or be deleted just before it is reserved.
             before, unseen = unseen, self._cluster.reserved - self._cluster.pending.keys()
             for uid in unseen & before:
@@ -86,10 +86,10 @@ class Binder:
                         if pod is None or pod.finished:
                             self._cluster.release(uid)
 
-    def release_volumes(self, everything: bool = False) -> None:
-        for uid in self._volumes.overdue(everything):
+    def release_early(self, everything: bool = False) -> None:
+        for uid in self._early.overdue(everything):
             if not self.busy(uid):
-                self._volumes.release(uid)
+                self._early.release(uid)
 
     async def _run(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> _Outcome:
         try:
@@ -100,14 +100,16 @@ class Binder:
             del self._running[ref.uid]
             on_decided(ref.uid)
         if outcome.result == "bound":
-            self._volumes.hand_over(ref.uid)
-        elif ref.uid not in self._volumes and outcome is not _ELSEWHERE:
+            self._early.hand_over(ref.uid)
+        elif ref.uid in self._early:
+            self._early.end_attempt(ref.uid)
+        elif outcome is not _ELSEWHERE:
             self._cluster.release(ref.uid)
         return outcome
 
     async def _attempts(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> _Outcome:
         """Reserve and bind, again if the pod changes. Raises KubeError only when no Binding can land any more."""
-        if ref.uid in self._cluster.reserved and ref.uid not in self._volumes:
+        if ref.uid in self._cluster.reserved and ref.uid not in self._early:
             # An earlier Binding worked and the watch has not shown it yet.
             return _Outcome("bound") if self._cluster.pods.by_uid[ref.uid].node == node else _ELSEWHERE
         for _ in range(_ATTEMPTS):
@@ -116,7 +118,7 @@ class Binder:
                 # This version may be the one that a new leader made to stop us.
                 await self._gate.confirm()
             if pod is None or pod.finished:
-                self._volumes.release(ref.uid)
+                self._early.release(ref.uid)
                 return _Outcome("failed", f"pod {ref} with that uid no longer exists")
             if pod.spec.node_name:
                 return self._already_bound(pod, node)
@@ -189,7 +191,7 @@ class Binder:
             await asyncio.sleep(0.5)
 
     def _already_bound(self, pod: Pod, node: str) -> _Outcome:
-        self._volumes.hand_over(pod.metadata.uid)
+        self._early.hand_over(pod.metadata.uid)
         self._cluster.reserve(PodInfo.of(pod, self._cluster.flavors))
         return _Outcome("bound") if pod.spec.node_name == node else _ELSEWHERE
 

@@ -40,9 +40,10 @@ class PreviousCycle:
         """Note that the scheduler is about to bind or nominate this pod."""
         self._expected = _Expected(uid, outcome, time.monotonic() + self._patience[outcome])
 
-    def arrived(self, uid: str) -> None:
+    def arrived(self, uid: str, outcome: Outcome = "bind") -> None:
+        """Note that the pod is counted on its node, or refused there. A preemptor's nomination is not that."""
         for each in (self._expected, self._overdue):
-            if each and each.uid == uid:
+            if each and each.uid == uid and outcome in ("bind", each.outcome):
                 self._patience[each.outcome] = _LONGEST[each.outcome]
                 each.arrived.set()
 

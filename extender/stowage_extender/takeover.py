@@ -18,10 +18,10 @@ from stowage.api.objects import Pod
 from stowage.cluster import Cluster
 from stowage.kube import KubeClient, KubeError, Mirror
 from stowage_extender.annotator import PodAnnotator, PodRef
+from stowage_extender.early import EarlyReservations
 from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.keeper import Keeper
 from stowage_extender.lease import NOTICE_SECONDS
-from stowage_extender.volumes import VolumeReservations
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Takeover:
         cluster: Cluster,
         mirror: Mirror,
         annotator: PodAnnotator,
-        volumes: VolumeReservations,
+        early: EarlyReservations,
         keeper: Keeper,
         scheduler_names: Collection[str],
     ) -> None:
@@ -43,7 +43,7 @@ class Takeover:
         self._cluster = cluster
         self._mirror = mirror
         self._annotator = annotator
-        self._volumes = volumes
+        self._early = early
         self._keeper = keeper
         self._scheduler_names = scheduler_names
 
@@ -79,7 +79,7 @@ class Takeover:
                     tasks.create_task(reflector.catch_up())
             tasks.create_task(self._fence(shared))
         self._keeper.take_over()
-        self._volumes.rebuild(self._ours(self._cluster.pending.values()))
+        self._early.rebuild(self._ours(self._cluster.pending.values()))
 
     async def _fence(self, shared: bool) -> None:
         pending, listed_at = await self._list_pending() if shared else (list(self._cluster.pending.values()), 0)

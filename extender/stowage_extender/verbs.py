@@ -1,31 +1,29 @@
 """The extender's verbs: filter, prioritize, bind and preempt."""
 
 import asyncio
-from collections import OrderedDict
 
 import numpy as np
 
 from stowage.api.objects import Pod
 from stowage.cluster import Ints, Mask
-from stowage.cluster.events import Event, PendingPodChanged
 from stowage.engine import Engine, Ranking
 from stowage.engine.ranking import HOST_SUBSET_SIZE
 from stowage.errors import StowageError
 from stowage_extender import wire
 from stowage_extender.annotator import PodRef
 from stowage_extender.binder import UNDECIDED, Binder
+from stowage_extender.early import EarlyReservations
+from stowage_extender.filtered import FilteredPods
+from stowage_extender.gangs import Gangs
 from stowage_extender.gate import ServingGate
 from stowage_extender.metrics import Metrics
 from stowage_extender.node_names import RowFinder
 from stowage_extender.preempter import Preempter
 from stowage_extender.previous_cycle import PreviousCycle
 from stowage_extender.refusal import Refusal
-from stowage_extender.volumes import VolumeReservations
 from stowage_extender.waker import Waker
 
 _TOP_SCORE = 10
-# Pods between filter and bind. One that is pushed out is read from the API server instead.
-_REMEMBERED = 4096
 
 
 class UnavailableError(StowageError):
@@ -38,7 +36,7 @@ class Verbs:
         engine: Engine,
         gate: ServingGate,
         binder: Binder,
-        volumes: VolumeReservations,
+        early: EarlyReservations,
         waker: Waker,
         preempter: Preempter,
         metrics: Metrics,
@@ -47,41 +45,41 @@ class Verbs:
         self._cluster = engine.cluster
         self._gate = gate
         self._binder = binder
-        self._volumes = volumes
+        self._early = early
         self._waker = waker
         self._preempter = preempter
         self._metrics = metrics
         self._finder = RowFinder(engine.cluster.hosts)
         self._previous_cycle = PreviousCycle(metrics)
-        self._filtered: OrderedDict[str, Pod] = OrderedDict()
+        self._gangs = Gangs(self._cluster, binder, early)
+        self._filtered = FilteredPods(self._cluster, binder, early, self._previous_cycle, self._gangs.chosen)
         # Scores are normalised over all the hosts that passed, which prioritize no longer sees.
         self._last_scores: tuple[Pod, dict[str, int]] | None = None
-        self._cluster.listeners.append(self._on_change)
 
     async def filter(self, args: wire.Args) -> wire.FilterResult:
         pod, uid, hosts = args.pod, args.pod.metadata.uid, self._cluster.hosts
-        if problem := await self._wait_to_decide(uid):
+        if problem := await self._wait_to_decide(pod):
             return wire.FilterResult(error=problem)
         if self._binder.busy(uid):
             return wire.FilterResult(error=UNDECIDED)
         rows = self._finder.rows(args.names)
         offered = hosts.mask_of(rows)
-        pinned = uid in self._volumes or self._volumes.unbound(pod)
+        pinned = bool(pod.spec.gang) or uid in self._early or self._early.unbound(pod)
         self._last_scores = None
-        if uid not in self._volumes and (refusal := self._waker.still_refused(pod, offered)):
+        if uid not in self._early and (refusal := self._waker.still_refused(pod, offered)):
             return self._refuse(args, rows, refusal)
         decision = self._engine.decide(pod, offered, final=pinned)
         if not len(decision.ranking.rows):
             refusal = Refusal.of(decision.verdict)
-            self._volumes.release(uid)
-            self._waker.refused(pod, decision.verdict, len(rows), refusal)
+            self._early.release(uid)
+            self._waker.refused(pod, decision.verdict, len(rows), refusal, self._gangs.members())
             return self._refuse(args, rows, refusal)
         self._waker.passed(uid)
-        self._filtered[uid] = pod
-        if len(self._filtered) > _REMEMBERED:
-            self._filtered.popitem(last=False)
+        self._filtered.add(pod)
         if pinned:
-            placement = self._volumes.pin(pod, decision)
+            placement = self._early.pin(pod, decision)
+            if pod.spec.gang:
+                self._gangs.note(pod, placement.node)
             if placement.node is None:
                 return wire.FilterResult(error=placement.reason)
             return wire.FilterResult.passing(args, [placement.node])
@@ -104,9 +102,8 @@ class Verbs:
 
     async def bind(self, args: wire.BindArgs) -> wire.BindResult:
         ref = PodRef(args.pod_namespace, args.pod_name, args.pod_uid)
-        pod = self._filtered.pop(ref.uid, None)
-        if pod and PodRef.of(pod) != ref:
-            pod = None
+        pod = self._filtered.take(ref)
+        self._gangs.chosen(ref.uid, args.node)
         if problem := await self._gate.wait():
             return wire.BindResult(problem)
         return wire.BindResult(await self._binder.bind(ref, args.node, pod, self._previous_cycle.arrived))
@@ -114,7 +111,7 @@ class Verbs:
     async def preempt(self, args: wire.PreemptArgs) -> wire.PreemptResult:
         """Keep the nodes that would take the pod once their victims are gone, unless Stowage preempts for it."""
         uid, hosts = args.pod.metadata.uid, self._cluster.hosts
-        if problem := await self._wait_to_decide(uid):
+        if problem := await self._wait_to_decide(args.pod):
             raise UnavailableError(problem)
         kept = {}
         for node, victims in args.candidates().items():
@@ -127,13 +124,16 @@ class Verbs:
         choices = [[placed[pod.uid] for pod in each.pods or () if pod.uid in placed] for each in kept.values()]
         if not self._preempter.yields_to_scheduler(args.pod, choices):
             kept = {}
+        self._filtered.preempting(args.pod, {node: [pod.uid for pod in kept[node].pods or ()] for node in kept})
         # Being nominated to the same node again would not show in the watch.
         if kept.keys() - {args.pod.status.nominated_node_name}:
             self._previous_cycle.expect(uid, "nomination")
         return wire.PreemptResult(kept)
 
-    async def _wait_to_decide(self, uid: str) -> str:
-        await self._previous_cycle.wait(uid)
+    async def _wait_to_decide(self, pod: Pod) -> str:
+        await self._previous_cycle.wait(pod.metadata.uid)
+        await self._gangs.settle(pod)
+        self._filtered.retried(pod.metadata.uid)
         return await self._gate.wait()
 
     def _scores(self, ranking: Ranking) -> dict[str, int]:
@@ -143,15 +143,9 @@ class Verbs:
 
     def _refuse(self, args: wire.Args, rows: Ints, refusal: Refusal) -> wire.FilterResult:
         self._preempter.refused(args.pod.metadata.uid)
+        if args.pod.spec.gang:
+            self._gangs.note(args.pod, None)
         result, filters = refusal.reply(args, rows, self._cluster)
         for name in filters:
             self._metrics.refusals.labels(name).inc()
         return result
-
-    def _on_change(self, event: Event) -> None:
-        match event:
-            case PendingPodChanged(Pod() as old, None):
-                self._filtered.pop(old.metadata.uid, None)
-            case PendingPodChanged(old, Pod() as new) if node := new.status.nominated_node_name:
-                if old is None or old.status.nominated_node_name != node:
-                    self._previous_cycle.arrived(new.metadata.uid)

@@ -8,14 +8,14 @@ import asyncio
 import random
 import time
 from collections import OrderedDict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stowage.api.objects import Pod
-from stowage.cluster import Mask
+from stowage.cluster import Mask, PodInfo
 from stowage.cluster.events import Event, PendingPodChanged
 from stowage.cluster.podinfo import asks_alike
 from stowage.engine import Engine, Verdict
@@ -59,6 +59,8 @@ class _Waiting:
     # What it was told, if that stays true for as long as the cluster's `opened_at` is this one.
     refusal: Refusal | None = None
     opened_at: int = 0
+    # The members of its native gang that were placed before it. Without them it would always seem to have a chance.
+    gang: tuple[PodInfo, ...] = ()
     samples: int = 0
     same_samples: int = 0
     woken: bool = False
@@ -82,7 +84,9 @@ class Waker:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def refused(self, pod: Pod, verdict: Verdict, offered_count: int, refusal: Refusal) -> None:
+    def refused(
+        self, pod: Pod, verdict: Verdict, offered_count: int, refusal: Refusal, gang: tuple[PodInfo, ...] = ()
+    ) -> None:
         """Start to watch a pod for which filter left none of the hosts offered."""
         uid, offered, self._called_at = pod.metadata.uid, verdict.candidates, time.monotonic()
         before, whole = self._waiting.get(uid), verdict if verdict.error else self._engine.check(pod)
@@ -90,6 +94,7 @@ class Waker:
         entry = self._waiting[uid] = _Waiting(
             pod, self._called_at, np.packbits(offered), _error(verdict), np.packbits(whole.feasible & ~offered)
         )
+        entry.gang = gang
         entry.model_too_strict = any((offered & ~step.passes).any() for step in whole.steps if step.rule.native)
         entry.cleared_by = _cleared_by(whole, entry)
         if verdict.unfinished or whole.unfinished:
@@ -221,7 +226,12 @@ class Waker:
         )
 
     def _check(self, entry: _Waiting, offered: Mask | None = None) -> Verdict:
-        verdict = self._engine.check(entry.pod, offered, background=True)
+        cluster = self._cluster
+        with cluster.snapshot() if entry.gang else nullcontext() as snapshot:
+            for member in entry.gang:
+                if snapshot and member.uid in cluster.pending and member.uid not in cluster.pods.by_uid:
+                    snapshot.add_pod(member)
+            verdict = self._engine.check(entry.pod, offered, background=True)
         if verdict.unfinished:
             self._queue(entry)
         return verdict

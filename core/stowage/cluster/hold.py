@@ -15,8 +15,8 @@ class Purpose(Enum):
     RESTART = "a pod that is restarting"
     PREEMPTOR = "a pod that is evicting others"
     MOVE = "a pod that a plan is moving"
-    # By kube-scheduler.
-    NOMINATED = "a pod that is preempting others"
+    # For a preemption, or on its way to being bound.
+    NOMINATED = "a pod that kube-scheduler has nominated"
 
 
 class Owner(NamedTuple):

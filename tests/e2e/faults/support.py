@@ -42,11 +42,20 @@ class Extender:
         body = {"PodName": meta["name"], "PodNamespace": meta["namespace"], "PodUID": meta["uid"], "Node": node}
         return self._ask("bind", body)["Error"]
 
+    def bind_later(self, wanted, node):
+        """The future of bind's answer."""
+        return self._pool.submit(self.bind, wanted, node)
+
+    def preempt(self, wanted, **victims):
+        """Those of the nodes, each given with its victims, that are kept."""
+        chosen = {on: {"Pods": [{"UID": each["metadata"]["uid"]} for each in pods]} for on, pods in victims.items()}
+        return list(self._ask("preempt", {"Pod": wanted, "NodeNameToMetaVictims": chosen})["NodeNameToMetaVictims"])
+
     def start_binding(self, wanted, node):
         """Filter and bind, as far as the Binding, which is held. Returns that and the future of bind's answer."""
         assert self.filter(wanted, node) == [node]
         held = self.proxy.hold("POST", "/binding")
-        answer = self._pool.submit(self.bind, wanted, node)
+        answer = self.bind_later(wanted, node)
         return held(), answer
 
     def metric(self, name, **labels):

@@ -1,6 +1,8 @@
-"""Pods whose volume is made on the chosen node before they are bound.
+"""Reservations that are made before the bind call.
 
-Such a volume never moves, so a refusal at bind would strand the pod. Its node is reserved from filter onwards.
+A volume that is made on the chosen node never moves, so a refusal at bind would strand its pod. That node is reserved
+from filter onwards, through the scheduler's retries. A member of a native gang, and a pod that the scheduler has
+nominated on its way to bind, are reserved for one attempt only.
 """
 
 import time
@@ -10,18 +12,19 @@ from stowage.api.objects import PersistentVolumeClaim, Pod
 from stowage.cluster.holds import VOLUME_TIMEOUT
 from stowage.engine import Decision, Engine, Placement
 
-# For a pod whose volumes are all bound, the reservation only has to last until the scheduler's next try.
+# For a pod whose volumes are all bound, the reservation only has to last until its bind or the scheduler's next try.
 _BOUND_SECONDS = 30
 
 
-class VolumeReservations:
-    """The nodes that are reserved for pods while their volumes are made."""
+class EarlyReservations:
+    """The nodes that are reserved for pods that the scheduler has not asked to bind yet."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._cluster = engine.cluster
         # uid -> when its reservation runs out (monotonic).
         self._expiry: dict[str, float] = {}
+        self._for_one_attempt: set[str] = set()
 
     def __contains__(self, uid: str) -> bool:
         return uid in self._expiry and uid in self._cluster.reserved
@@ -40,9 +43,21 @@ class VolumeReservations:
         if earlier and earlier.uid not in self:
             # The scheduler has not heard that its last bind worked. That claim must stand, and must not run out.
             return Placement(None, "the pod is already bound")
-        if earlier and decision.verdict.feasible[hosts.rows[earlier.node]]:
-            return self._reserve(pod, earlier.node)
-        return self._reserve(pod, hosts.names[decision.ranking.shortlist(1)[0]])
+        stays = earlier and decision.verdict.feasible[hosts.rows[earlier.node]]
+        node = earlier.node if earlier and stays else hosts.names[decision.ranking.shortlist(1)[0]]
+        if earlier or self.unbound(pod):
+            return self._reserve(pod, node)
+        return self._reserve(pod, node, _BOUND_SECONDS, one_attempt=True)
+
+    def follow(self, pod: Pod, node: str) -> None:
+        """Count the pod on the node that the scheduler is preparing it for, if it passes there."""
+        uid = pod.metadata.uid
+        if uid in self or uid not in self._cluster.pods.by_uid:
+            self._reserve(pod, node, one_attempt=uid in self._for_one_attempt or uid not in self)
+
+    def end_attempt(self, uid: str) -> None:
+        if uid in self._for_one_attempt:
+            self.release(uid)
 
     def rebuild(self, pods: list[Pod]) -> None:
         """Reserve again after a restart, from the node that the scheduler wrote on each volume claim."""
@@ -58,8 +73,10 @@ class VolumeReservations:
     def hand_over(self, uid: str) -> None:
         """Stop a bound pod's reservation from expiring: it now lasts until the watch shows the pod bound."""
         self._expiry.pop(uid, None)
+        self._for_one_attempt.discard(uid)
 
     def release(self, uid: str) -> None:
+        self._for_one_attempt.discard(uid)
         if self._expiry.pop(uid, None) is not None:
             self._cluster.release(uid)
 
@@ -67,9 +84,10 @@ class VolumeReservations:
         now = time.monotonic()
         return [uid for uid, expiry in self._expiry.items() if everything or expiry < now or uid not in self]
 
-    def _reserve(self, pod: Pod, node: str, seconds: float | None = None) -> Placement:
+    def _reserve(self, pod: Pod, node: str, seconds: float | None = None, one_attempt: bool = False) -> Placement:
         placement = self._engine.reserve(pod, node)
         if placement.node:
             seconds = seconds or self._cluster.config[VOLUME_TIMEOUT]
             self._expiry[pod.metadata.uid] = time.monotonic() + seconds
+            (self._for_one_attempt.add if one_attempt else self._for_one_attempt.discard)(pod.metadata.uid)
         return placement
