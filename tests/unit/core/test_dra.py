@@ -10,6 +10,7 @@ from stowage.engine.preemption import find_preemption
 from stowage.filters.builtin import unchecked
 from stowage.inventory.device_pools import SELECTOR, SPECIAL
 from stowage.inventory.device_requests import UNREAD
+from stowage.planner.mover import Mover
 from tests import builders
 from tests.builders import feasible, group, node, place, pod
 from tests.devices import (
@@ -173,6 +174,25 @@ def test_what_cannot_be_counted_passes_and_is_named(objects, gaps):
     assert (feasible(state, asking), unchecked(state.cluster, asking, ["a"])) == ({"a"}, gaps)
 
 
+def test_classes_that_cannot_be_listed_cast_doubt_only_on_a_resource_that_no_node_has():
+    cluster = builders.engine(node("a", allocatable={GPU: "1"})).cluster
+    cluster.unlisted.add(kinds.DEVICE_CLASS)
+    asked = GPU, "stowage.dev/placement", "example.com/other"
+    assert [unchecked(cluster, pod(requests={each: "1"}), ["a"]) for each in asked] == [[], [], [UNREAD]]
+
+
+@pytest.mark.parametrize(("models", "moves_to"), [("x", "b"), ("y", None)])
+def test_a_running_pod_can_move_only_to_a_free_device(models, moves_to):
+    holder, claim = running("holder", "a", 0, owner="app")
+    hosts = *map(node, "abc"), gpus("a", "x"), gpus("b", models)
+    state = engine(*hosts, claim_template("gone", wants(1, model_is("x"))), holder, claim)
+    mover, info = Mover(state, {holder.metadata.uid: holder}), state.cluster.pods.by_uid[holder.metadata.uid]
+
+    with mover.lifted(info):
+        rows = mover.judge(info).feasible.nonzero()[0]
+    assert {state.cluster.hosts.names[row] for row in rows} == {"a", moves_to} - {None}
+
+
 def test_the_reports_read_devices_from_files():
     objects = [harness.node("a"), gpus("a", "x"), device_class(), claim_template("t"), device_claim("unused")]
     objects += [harness.pod(name, **from_template("t")) for name in ("first", "second")]
@@ -182,4 +202,5 @@ def test_the_reports_read_devices_from_files():
     text = " ".join(stowage("explain", "second", given=objects).stdout.split())
     assert "asks for 1 device of class gpu; 0 of 1 are free" in text
     assert "default/first" in text
+    assert report("audit", "--simulate", given=objects)["violations"] == []
     assert report("validate", given=objects)["findings"] == []

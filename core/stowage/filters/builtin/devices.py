@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from stowage.api import kinds
+from stowage.api import keys, kinds
 from stowage.api.objects import NodeSelector
 from stowage.api.selectors import SelectorError, compile_node_term
 from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo
@@ -81,7 +81,9 @@ def unchecked_devices(cluster: Cluster, pod: PodInfo, nodes: Collection[str]) ->
     """What the count leaves out, of the things that bear on the pod's devices on those nodes."""
     every = [each for each in wanted_by(cluster, pod) if _reach(cluster, pod, each) is None]
     found = [each.unchecked for each in every if each.unchecked]
-    if kinds.DEVICE_CLASS in cluster.unlisted and not all(cluster.allocatable(each).any() for each in pod.extended):
+    # A class that could not be listed may supply a resource that no node advertises.
+    extended = (each for each in pod.extended if "/" in each and not each.startswith(keys.PREFIX))
+    if kinds.DEVICE_CLASS in cluster.unlisted and not all(cluster.allocatable(each).any() for each in extended):
         found.append(UNREAD)
     if demands := [demand for each in every for demand in each.demands]:
         network = network_devices(cluster)

@@ -16,12 +16,12 @@ def unchecked(cluster: Cluster, pod: Pod, nodes: Collection[str]) -> list[str]:
 
     Each is a phrase that is the same for every pod. Ask before the pod's claims are bound in a snapshot.
     """
-    info = PodInfo.of(pod, cluster.flavors)
-    found = unchecked_devices(cluster, info, nodes)
+    found = unchecked_devices(cluster, PodInfo.of(pod, cluster.flavors), nodes) if _may_use_devices(pod) else []
     if any(volume.inline_disk for volume in pod.spec.volumes):
         found.append("disks that a pod names without a claim")
     if not pod.spec.volumes or not pod.volume_claims:
         return found
+    info = PodInfo.of(pod, cluster.flavors)
     mounts = mounts_of(cluster, info, pod)
     found += [mount.unchecked for mount in mounts if mount.unchecked]
     for mount in mounts:
@@ -33,6 +33,11 @@ def unchecked(cluster: Cluster, pod: Pod, nodes: Collection[str]) -> list[str]:
             if _may_reach_limit(cluster, info, driver, nodes):
                 found.append("volume attach limits")
     return list(dict.fromkeys(found))
+
+
+def _may_use_devices(pod: Pod) -> bool:
+    resources = (each.resources for each in (*pod.spec.containers, *pod.spec.init_containers) if each.resources)
+    return bool(pod.spec.resource_claims) or any("/" in name for each in resources for name in each.requests or ())
 
 
 def _driver(cluster: Cluster, mount: Mount) -> str:
