@@ -225,4 +225,4 @@ class Engine:
                 except Exception as error:
                     log.exception("%s failed to claim for pod %s", each.name, request.pod)
                     return Placement(None, f"{each.name}: the claim failed with {type(error).__name__}")
-        return Placement(host.name, claim=claim)
+        return Placement(host.name, claim=self.ranker.preferred_claim(request, host, claim))
