@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from bench import cli, footprint, in_process, labelling, latency, paths, report, stress, tenants, throughput
+from bench import cli, footprint, in_process, labelling, latency, packing, paths, report, stress, tenants, throughput
 from bench.run import Run
 from bench.samples import Samples
 from bench.scale import FULL, QUICK
@@ -22,6 +22,8 @@ from stowage_cli.sandbox import find_binaries
 
 # In the order that they run, which is that of the cluster's size.
 SECTIONS: dict[str, Callable[[Run], Samples]] = {
+    "packing": packing.measure,
+    "packing-cost": packing.measure_cost,
     "engine": in_process.measure,
     "cli": cli.measure,
     "tenants": tenants.measure,
@@ -58,6 +60,11 @@ def _machine() -> dict[str, object]:
     help="The Python that has Nova installed. Without it, Nova is not measured.",
 )
 @click.option(
+    "--traces",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder that holds openb/ and tianchi/. Without it, no public trace is measured.",
+)
+@click.option(
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
     default="build/bench",
@@ -72,6 +79,7 @@ def main(
     quick: bool,
     rounds: int | None,
     nova_python: Path | None,
+    traces: Path | None,
     output: Path,
     profile: bool,
 ) -> None:
@@ -86,7 +94,7 @@ def main(
         output.mkdir(parents=True, exist_ok=True)
         results = {"machine": _machine(), "scale": asdict(scale), "figures": figures}
         with ExitStack() as stack:
-            run = Run(scale, stack, nova_python and nova_python.absolute(), output if profile else None, cases)
+            run = Run(scale, stack, nova_python and nova_python.absolute(), output if profile else None, cases, traces)
             for name in [name for name in SECTIONS if name in sections or not sections]:
                 started = time.monotonic()
                 figures |= {f"{name}/{measure}": values for measure, values in SECTIONS[name](run).items()}

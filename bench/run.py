@@ -23,6 +23,8 @@ class Run:
     profiles: Path | None = None
     # Those of `tenants` to run. With none, all.
     cases: tuple[str, ...] = ()
+    # The folder of the public traces, if they are at hand.
+    traces: Path | None = None
     _site: Site | None = field(default=None, init=False)
 
     def site(self, pods: int) -> Site:

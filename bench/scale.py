@@ -10,6 +10,8 @@ class Scale:
     pods: int
     most_pods: int
     rounds: int
+    # Orders in which each public trace's pods arrive.
+    seeds: int
     # Pods in a burst for the slowest schedulers. Faster ones get a multiple.
     burst: int
     # Timed decisions in one round.
@@ -35,6 +37,7 @@ FULL = Scale(
     pods=50_000,
     most_pods=150_000,
     rounds=3,
+    seeds=10,
     burst=100,
     calls=500,
     groups=2000,
@@ -53,6 +56,7 @@ QUICK = Scale(
     pods=200,
     most_pods=400,
     rounds=1,
+    seeds=1,
     burst=5,
     calls=20,
     groups=10,

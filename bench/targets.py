@@ -86,7 +86,20 @@ def _tenants() -> Iterator[Target]:
     yield Target("hanging-webhook: seconds to wake", "tenants/hanging-webhook/disturbed s", "", at_most=2)
 
 
+def _packing(figures: Figures) -> Iterator[Target]:
+    for case in ("standard", "gpus"):
+        peers = f"packing-cost/{case}/with/median ms", f"packing-cost/{case}/without/median ms"
+        yield Target(f"decision, {case}: with FragmentationWeigher / without", *peers, at_most=5)
+    if any(name.startswith("packing/openb/") for name in figures):
+        # FGD's published means.
+        for name, least in (("default", 95.39), ("multigpu50", 97.18), ("gpuspec33", 94.55)):
+            yield Target(f"openb {name}: GPUs allocated, %", f"packing/openb/{name}/GPUs allocated %, mean", "", least)
+        large = "packing/openb/default/early 8-GPU pods placed %, mean"
+        yield Target("openb default: early 8-GPU pods placed, %", large, "", at_least=85)
+
+
 def targets(figures: Figures) -> Iterator[Target]:
+    yield from _packing(figures)
     yield from _throughput()
     yield from _decisions()
     yield from _resources()

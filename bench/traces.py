@@ -1,4 +1,4 @@
-"""Two public traces from Alibaba, as Stowage's objects. docs/performance.md says where the files come from."""
+"""Two public traces from Alibaba and a made-up one, as Stowage's objects. docs/performance.md names the sources."""
 
 import csv
 import gzip
@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.objects import NAMESPACE, Object, resource, uid
+from bench.objects import NAMESPACE, Object, node_name, resource, uid
 from stowage.api import keys
 
 OPENB_LISTS = ("default", "multigpu50", "gpuspec33")
@@ -79,6 +79,24 @@ def openb_pods(data: Path, name: str) -> list[GpuPod]:
         )
         for row in _rows(data / "openb" / f"pods-{name}.csv.gz")
     ]
+
+
+def synthetic(nodes: int) -> tuple[list[GpuNode], list[GpuPod]]:
+    """A trace unlike openb: other hosts and GPU shares, more pods with several GPUs, and hardly two requests equal."""
+    draw = random.Random(0)
+    hosts = (
+        (48_000, 192 << 10, 4, "a"),
+        (128_000, 1 << 20, 8, "b"),
+        (64_000, 256 << 10, 8, "c"),
+        (32_000, 256 << 10, 2, "a"),
+    )
+    shares = {(0, 0): 15, (1, 125): 10, (1, 250): 15, (1, 333): 10, (1, 500): 15, (1, 700): 10, (1, 1000): 15}
+    shares |= {(2, 1000): 5, (4, 1000): 4, (8, 1000): 1}
+    pods = []
+    for gpus, vgpus in draw.choices(list(shares), list(shares.values()), k=3000):
+        cpu = int((gpus * vgpus or 500) * draw.choice((3, 6, 10, 16)) * draw.uniform(0.7, 1.3))
+        pods.append(GpuPod(cpu, cpu * draw.choice((2, 4, 8)), gpus, vgpus))
+    return [GpuNode(node_name(number), *draw.choice(hosts)) for number in range(nodes)], pods
 
 
 def arrivals(pods: list[GpuPod], demand: float, seed: int) -> list[GpuPod]:
