@@ -52,11 +52,9 @@ def config_option(command: F) -> F:
     return click.option("--config", "config_files", type=path, metavar="PATH", multiple=True, help=text)(command)
 
 
-def output_option(command: F) -> F:
+def output_option(command: F, formats: tuple[str, ...] = ("text", "json")) -> F:
     """Adds `output`."""
-    return click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)(
-        command
-    )
+    return click.option("-o", "--output", type=click.Choice(formats), default="text", show_default=True)(command)
 
 
 def daemon_options(command: F) -> F:

@@ -14,28 +14,28 @@ _SET = re.compile(r"\s*([^\s=!()]+)\s+(in|notin)\s*\(([^()]*)\)\s*")
 _EXISTENCE = re.compile(r"\s*(!?)([^\s=!()]+)\s*")
 
 
-def choose_nodes(cluster: Cluster, wanted: Sequence[str]) -> list[str]:
-    """Each of `wanted` is a label selector, or names separated by commas."""
+def choose_nodes(cluster: Cluster, wanted: Sequence[str], flag: str = "--without") -> list[str]:
+    """Each of `wanted` is a label selector, or names separated by commas. Errors begin with the `flag`."""
     chosen: set[str] = set()
     for text in wanted:
         if any(mark in text for mark in "=!("):
-            chosen.update(_selected(cluster, text))
+            chosen.update(_selected(cluster, text, flag))
             continue
         for name in (part.strip().removeprefix("node/") for part in text.split(",")):
             if name not in cluster.nodes:
                 close = get_close_matches(name, cluster.nodes, 1)
                 raise StowageError(
-                    f"--without: there is no node {name!r}." + "".join(f" Did you mean {c}?" for c in close)
+                    f"{flag}: there is no node {name!r}." + "".join(f" Did you mean {c}?" for c in close)
                 )
             chosen.add(name)
     return sorted(chosen)
 
 
-def _selected(cluster: Cluster, text: str) -> list[str]:
+def _selected(cluster: Cluster, text: str, flag: str) -> list[str]:
     try:
         selector = _parse_selector(text)
     except SelectorError as error:
-        raise StowageError(f"--without {text}: {error}. A selector looks like rack=a or 'rack in (a,b)'.") from None
+        raise StowageError(f"{flag} {text}: {error}. A selector looks like rack=a or 'rack in (a,b)'.") from None
     names = []
     for host in cluster.hosts:
         # What an aggregate says of a node counts as a label, whether or not the operator has written it.
@@ -43,7 +43,7 @@ def _selected(cluster: Cluster, text: str) -> list[str]:
         if selector.matches({**host.labels, **implied}):
             names.append(host.name)
     if not names:
-        raise StowageError(f"--without {text}: no node has such labels")
+        raise StowageError(f"{flag} {text}: no node has such labels")
     return names
 
 

@@ -15,7 +15,9 @@ Report = Callable[..., None]
 _SOURCES = ("files", "live", "config_files", "kubeconfig", "context", "namespace")
 
 
-def pass_scene(*, files_required: bool = False, simulate: bool = False) -> Callable[[Report], Report]:
+def pass_scene(
+    *, files_required: bool = False, simulate: bool = False, formats: tuple[str, ...] = ("text", "json")
+) -> Callable[[Report], Report]:
     """Passes `output` and the loaded `scene`, whose notes are printed. With `simulate`, it adds --simulate."""
     live = click.option("--live", is_flag=True, help="Lay the files over the live cluster.")
     namespace = click.option(
@@ -34,7 +36,7 @@ def pass_scene(*, files_required: bool = False, simulate: bool = False) -> Calla
             warn(scene.notes)
             report(scene, **options)
 
-        command = output_option(first(run) if simulate else run)
+        command = output_option(first(run) if simulate else run, formats)
         return files_option(files_required)(live(namespace(config_option(cluster_options(command)))))
 
     return add

@@ -28,7 +28,7 @@ def audit(scene: Scene) -> Audit:
     auditor = Auditor(scene.cluster, scene.pods)
     violations = find_violations(auditor)
     drift = [each for _, group in sorted(scene.cluster.groups.items()) for each in find_drift(auditor, group) if each]
-    return Audit(violations, drift, list(_unchecked(auditor)))
+    return Audit(violations, drift, list(unchecked_by(auditor)))
 
 
 def find_violations(auditor: Auditor) -> list[Violation]:
@@ -81,7 +81,7 @@ def _missing(cluster: Cluster, pod: PodInfo) -> list[tuple[str, str]]:
     return found
 
 
-def _unchecked(auditor: Auditor) -> Iterator[str]:
+def unchecked_by(auditor: Auditor) -> Iterator[str]:
     cluster = auditor.cluster
     if orphans := sum(cluster.hosts.get(pod.node) is None for pod in cluster.pods):
         yield f"{counted(orphans, 'pod')} on unknown nodes"

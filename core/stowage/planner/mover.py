@@ -1,6 +1,6 @@
 """Asking the filters where a running pod's replacement could go."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -28,21 +28,20 @@ class Mover:
         self.judged = 0
         self._requests: dict[str, Request] = {}
 
-    def request(self, pod: PodInfo) -> Request:
+    def request(self, pod: PodInfo, split: Collection[Group] = ()) -> Request:
         """What the pod's replacement will ask for. Raises RequestError if no host could give it."""
         if pod.uid not in self._requests:
             self._requests[pod.uid] = Request.of(successor_of(self.pods[pod.uid]), self.cluster)
-        return self._requests[pod.uid]
+        request = self._requests[pod.uid]
+        return replace(request, groups=tuple(g for g in request.groups if g not in split)) if split else request
 
-    def judge(self, pod: PodInfo, split: Iterable[Group] = ()) -> Verdict:
+    def judge(self, pod: PodInfo, split: Collection[Group] = ()) -> Verdict:
         """The verdict on the replacement of a pod that has been lifted, without the rules of the `split` groups."""
         self.judged += 1
         try:
-            request = self.request(pod)
+            request = self.request(pod, split)
         except RequestError as error:
             return Verdict.failed(self.cluster.hosts.live.copy(), Stowage(self.cluster.config), str(error))
-        if split:
-            request = replace(request, groups=tuple(each for each in request.groups if each not in split))
         return self.engine.chain.run(request, waive=True)
 
     @contextmanager

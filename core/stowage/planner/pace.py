@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from stowage.api.budgets import PodDisruptionBudget
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster, PodInfo, PodQuery
 from stowage.engine.victims import is_virtual_machine
@@ -38,6 +39,11 @@ class Pace:
         self._cluster, self._pods = cluster, pods
         self._ledger = Disruptions(cluster)
         self._quotas: dict[str, Quota] = {}
+
+    def read_budgets(self) -> None:
+        """After this, whether a quota allows anything may be asked at any time."""
+        for budget in self._cluster.objects(PodDisruptionBudget).values():
+            self._ledger.allowance(budget)
 
     def quota(self, pod: PodInfo) -> Quota | None:
         """None for a pod that may go whatever else does."""

@@ -1,6 +1,7 @@
 """Whether one step of a plan may run on the cluster as it is now."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 
@@ -71,18 +72,21 @@ def check_step(engine: Engine, step: Step, pods: Mapping[str, Pod]) -> Invalid |
             if hold.purpose is Purpose.MOVE:
                 engine.cluster.holds.end(hold.key)
         mover, bystanders = Mover(engine, whole), Bystanders(engine.cluster, whole)
-        return take_step(mover, bystanders, snapshot, step, {key: pod.metadata.uid for key, pod in pods.items()})
+        uids = {key: pod.metadata.uid for key, pod in pods.items()}
+        return next(iter(take_step(mover, bystanders, snapshot, step, uids)), None)
 
 
 def take_step(
     mover: Mover, bystanders: Bystanders, snapshot: Snapshot, step: Step, uids: Mapping[str, str]
-) -> Invalid | None:
-    """`check_step` on an open snapshot. It is left as a valid step leaves it, and is to be rolled back otherwise."""
-    try:
-        _Trial(mover, bystanders, snapshot, step, uids).run()
-    except _Stop as stop:
-        return stop.invalid
-    return None
+) -> list[Invalid]:
+    """`check_step` on an open snapshot, with every target that is refused.
+
+    The snapshot is left as a valid step leaves it, and is to be rolled back otherwise.
+    """
+    trial = _Trial(mover, bystanders, snapshot, step, uids)
+    with trial.noting():
+        trial.run()
+    return trial.found
 
 
 def arriving(pod: PodInfo) -> PodInfo:
@@ -115,6 +119,14 @@ class _Trial:
         # By a move's key: the pod, and its replacement on another node.
         self.old: dict[str, PodInfo] = {}
         self.new: dict[str, PodInfo] = {}
+        self.found: list[Invalid] = []
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except _Stop as stop:
+            self.found.append(stop.invalid)
 
     def run(self) -> None:
         step, cluster, snapshot = self.step, self.cluster, self.snapshot
@@ -136,7 +148,10 @@ class _Trial:
         for pod in (*self.old.values(), *map(arriving, self.new.values())):
             snapshot.remove_pod(pod.uid)
         for move in needing:
-            self._sparse(move)
+            with self.noting():
+                self._sparse(move)
+        if self.found:
+            return
         for move in step.moves:
             if move.target:
                 snapshot.add_pod(self.new.get(move.key) or self.old[move.key])
@@ -206,26 +221,30 @@ class _Trial:
 
     def _crowded(self, moves: list[Move]) -> list[Move]:
         """Judge each target with the other pods at both of their ends. Returns the moves that need some pod near."""
-        snapshot, needing = self.snapshot, []
+        needing = []
         # What a replacement takes, such as a NUMA cell, is known only once it has passed. So there are two rounds.
         for move in moves:
-            pod, host = self.old[move.key], self._target(move)
-            self.mover.lift(snapshot, pod)
-            verdict = self._judge(move)
-            if gaps := unchecked(self.cluster, self.mover.request(pod).pod, [host.name]):
-                raise _Stop(Fault.NOT_CHECKED, f"not checked: {few(gaps)}", move)
-            new = self.mover.claim(snapshot, pod, host)
-            if new is None:
-                raise _Stop(Fault.REFUSED, "a filter failed to claim its room", move)
-            self.new[move.key] = new
-            snapshot.add_pod(pod)
-            snapshot.add_pod(arriving(new))
-            if any(each.cleared_by & ClearedBy.ARRIVAL for each in verdict.steps):
-                needing.append(move)
-        for move in moves[:-1]:
-            with self.cluster.snapshot(without=[self.old[move.key].uid, arriving(self.new[move.key]).uid]):
+            self.mover.lift(self.snapshot, self.old[move.key])
+            with self.noting():
+                if any(each.cleared_by & ClearedBy.ARRIVAL for each in self._arrive(move).steps):
+                    needing.append(move)
+            self.snapshot.add_pod(self.old[move.key])
+        for move in () if self.found else moves[:-1]:
+            ends = self.old[move.key].uid, arriving(self.new[move.key]).uid
+            with self.noting(), self.cluster.snapshot(without=ends):
                 self._judge(move)
-        return needing
+        return [] if self.found else needing
+
+    def _arrive(self, move: Move) -> Verdict:
+        pod, host, verdict = self.old[move.key], self._target(move), self._judge(move)
+        if gaps := unchecked(self.cluster, self.mover.request(pod).pod, [host.name]):
+            raise _Stop(Fault.NOT_CHECKED, f"not checked: {few(gaps)}", move)
+        new = self.mover.claim(self.snapshot, pod, host)
+        if new is None:
+            raise _Stop(Fault.REFUSED, "a filter failed to claim its room", move)
+        self.new[move.key] = new
+        self.snapshot.add_pod(arriving(new))
+        return verdict
 
     def _sparse(self, move: Move) -> None:
         """Judge a target in the worst moments at which the other pods are evicted and not yet replaced."""

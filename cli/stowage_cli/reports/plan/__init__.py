@@ -1,0 +1,1 @@
+"""A plan, for people and as a resource."""

@@ -1,0 +1,62 @@
+"""Trying every sequence of moves, shortest first, where a cluster is small enough for that."""
+
+import heapq
+from collections.abc import Callable
+from itertools import count
+
+from stowage.planner.board import Board
+
+_MOST_PODS = 32
+_MOST_HOSTS = 16
+# In runs of the filters.
+_MOST_WORK = 6000
+
+Path = tuple[tuple[str, str], ...]
+
+
+def is_small(board: Board) -> bool:
+    cluster = board.cluster
+    return len(cluster.nodes) <= _MOST_HOSTS and len(board.tenants(cluster.nodes)) <= _MOST_PODS
+
+
+def shortest(
+    board: Board, distance: Callable[[], int], reason: Callable[[str], str], fewer_than: int | None = None
+) -> bool:
+    """Make the fewest moves that bring the `distance` to 0, if they can be found. This is A*.
+
+    `distance` is the least number of moves that are still needed. `reason` says why the pod of a uid moves.
+    """
+    cluster, mover, start, serial = board.cluster, board.mover, board.mark(), count()
+    homes = {pod.uid: pod.node for pod in board.tenants(cluster.nodes) if pod.uid in mover.pods and pod.owner_kind}
+    most = min(board.max_moves - len(board.hops), board.max_moves if fewer_than is None else fewer_than - 1)
+    # A state is judged when its turn comes. Until then it is taken to be one move nearer than the one before it.
+    queue: list[tuple[int, int, int, Path]] = [(0, 0, next(serial), ())]
+    seen, work = {frozenset[tuple[str, str]]()}, 0
+    while queue and work < _MOST_WORK and not board.out_of_time():
+        bound, _, _, path = heapq.heappop(queue)
+        board.undo(start)
+        work += 1 + len(path)
+        if not all(board.land(cluster.pods.by_uid[uid], cluster.hosts.get(node), reason(uid)) for uid, node in path):
+            continue
+        left = distance()
+        if not left:
+            return True
+        if len(path) + left > most:
+            continue
+        if len(path) + left > bound:
+            heapq.heappush(queue, (len(path) + left, left, next(serial), path))
+            continue
+        for pod in (cluster.pods.by_uid[uid] for uid in homes):
+            if board.why_fixed(pod):
+                continue
+            work += 1
+            with mover.lifted(pod):
+                rows = board.targets(pod, mover.judge(pod)).nonzero()[0].tolist()
+            for row in rows:
+                longer = (*path, (pod.uid, cluster.hosts.names[row]))
+                state = frozenset(item for item in dict(longer).items() if item[1] != homes[item[0]])
+                if state not in seen:
+                    seen.add(state)
+                    heapq.heappush(queue, (len(path) + left, left, next(serial), longer))
+    board.undo(start)
+    return False

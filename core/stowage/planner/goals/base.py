@@ -1,0 +1,39 @@
+"""What a goal is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from stowage.api import plans
+from stowage.planner.board import Board, Stage
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    met: bool
+    # What the plan achieves, as a sentence without its full stop.
+    summary: str
+    blocked: list[plans.Blocked] = field(default_factory=list)
+    # The goal's own measures, each before and after.
+    counts: dict[str, tuple[int, int]] = field(default_factory=dict)
+    unchecked: Sequence[str] = ()
+
+
+class Goal(ABC):
+    """It serves one search."""
+
+    name: ClassVar[plans.Goal]
+
+    @abstractmethod
+    def search(self, board: Board) -> list[Stage]:
+        """Find the moves. The board may be left in any state."""
+
+    @abstractmethod
+    def assess(self, board: Board, steps: Sequence[plans.Step]) -> Outcome:
+        """Say what the steps achieve, on a board that has taken them."""
+
+
+def portion(done: int, total: int, noun: str) -> str:
+    """As in "2 of 3 nodes", or "3 nodes" for all of them."""
+    return f"{'' if done == total else f'{done:,} of '}{total:,} {noun}{'' if total == 1 else 's'}"
