@@ -9,14 +9,15 @@ import random
 import time
 from collections import OrderedDict
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stowage.api.limits import trimmed
 from stowage.api.objects import Pod
 from stowage.cluster import Mask, PodInfo
-from stowage.cluster.events import Event, PendingPodChanged
+from stowage.cluster.events import Event, PendingPodChanged, PlacedPodChanged
 from stowage.cluster.podinfo import asks_alike
 from stowage.engine import Engine, Verdict
 from stowage.filters.base import ClearedBy
@@ -56,6 +57,8 @@ class _Waiting:
     model_too_strict: bool = False
     # What could give it a chance, apart from a change that makes room.
     cleared_by: ClearedBy = ClearedBy.NOTHING
+    # So could a change to its own namespace's pods.
+    awaits_siblings: bool = False
     # What it was told, if that stays true for as long as the cluster's `opened_at` is this one.
     refusal: Refusal | None = None
     opened_at: int = 0
@@ -77,6 +80,8 @@ class Waker:
         # The pods to evaluate, by namespace. The namespaces take turns.
         self._due: OrderedDict[str, OrderedDict[str, _Waiting]] = OrderedDict()
         self._changed = asyncio.Event()
+        # The namespaces whose pods have changed since the last look.
+        self._touched: set[str] = set()
         self._any_due = asyncio.Event()
         self._called_at = 0.0
         self._cluster.listeners.append(self._on_change)
@@ -92,11 +97,12 @@ class Waker:
         before, whole = self._waiting.get(uid), verdict if verdict.error else self._engine.check(pod)
         self._annotator.cancel(uid)
         entry = self._waiting[uid] = _Waiting(
-            pod, self._called_at, np.packbits(offered), _error(verdict), np.packbits(whole.feasible & ~offered)
+            trimmed(pod), self._called_at, np.packbits(offered), _error(verdict), np.packbits(whole.feasible & ~offered)
         )
         entry.gang = gang
         entry.model_too_strict = any((offered & ~step.passes).any() for step in whole.steps if step.rule.native)
         entry.cleared_by = _cleared_by(whole, entry)
+        entry.awaits_siblings = verdict.awaits_siblings or whole.awaits_siblings
         if verdict.unfinished or whole.unfinished:
             self._queue(entry)
         elif offered_count >= _SMALLEST_SAMPLE and entry.passed_over.any():
@@ -112,6 +118,8 @@ class Waker:
         self._cluster.holds.expire()
         entry = self._waiting.get(pod.metadata.uid)
         if entry is None or entry.woken or entry.opened_at != self._cluster.opened_at:
+            return None
+        if entry.awaits_siblings and pod.metadata.namespace in self._touched:
             return None
         if (offered & ~self._unpacked(entry.offered)).any() or not asks_alike(entry.pod, pod):
             return None
@@ -164,8 +172,12 @@ class Waker:
             if everything := opened_at != self._cluster.opened_at or now - swept > _SWEEP_SECONDS:
                 opened_at, swept = self._cluster.opened_at, now
             for entry in self._waiting.values():
-                if everything or entry.cleared_by & happened:
+                if entry.awaits_siblings and entry.pod.metadata.namespace in self._touched:
+                    entry.refusal = None
                     self._queue(entry)
+                elif everything or entry.cleared_by & happened:
+                    self._queue(entry)
+            self._touched.clear()
 
     def _queue(self, entry: _Waiting) -> None:
         meta = entry.pod.metadata
@@ -217,6 +229,7 @@ class Waker:
         passed_over = self._unpacked(entry.passed_over)
         entry.passed_over = np.packbits(passed_over & verdict.feasible)
         entry.cleared_by = _cleared_by(verdict, entry)
+        entry.awaits_siblings |= verdict.awaits_siblings
         # A pod should not go on saying that its group is missing once it is there.
         if _error(verdict) != entry.error or (verdict.feasible & ~passed_over).any():
             return True
@@ -248,6 +261,11 @@ class Waker:
             self.forget(event.old.metadata.uid)
         if self._waiting:
             self._changed.set()
+            match event:
+                case PendingPodChanged(old, new) if (pod := old or new) and not (old and new and asks_alike(old, new)):
+                    self._touched.add(pod.metadata.namespace)
+                case PlacedPodChanged(None, PodInfo() as placed):
+                    self._touched.add(placed.namespace)
 
 
 def _error(verdict: Verdict) -> str:
@@ -256,6 +274,8 @@ def _error(verdict: Verdict) -> str:
 
 def _cleared_by(verdict: Verdict, entry: _Waiting) -> ClearedBy:
     found = ClearedBy.ARRIVAL if entry.passed_over.any() else ClearedBy.NOTHING
+    if verdict.awaits_siblings:
+        verdict = replace(verdict, steps=verdict.steps[:-1])
     for what in (ClearedBy.ARRIVAL, ClearedBy.TIME):
         if verdict.may_be_cleared_by(what):
             found |= what

@@ -3,8 +3,20 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from stowage.api import keys
-from stowage.api.objects import Expression, LabelSelector, NodeAffinity, Pod, PodAffinity, PodSpec
+from stowage.api.objects import (
+    Affinity,
+    Expression,
+    LabelSelector,
+    NodeAffinity,
+    NodeSelector,
+    NodeSelectorTerm,
+    Pod,
+    PodAffinity,
+    PodSpec,
+)
 
 
 class Limit(NamedTuple):
@@ -63,11 +75,35 @@ def measure(pod: Pod) -> Iterator[tuple[Limit, int]]:
         yield from _rules(spec)
 
 
+def trimmed(pod: Pod) -> Pod:
+    """An unplaced pod without the terms that only take it further over a limit. It is refused just the same.
+
+    Thousands of terms take megabytes, which the process would not give back once the pod is deleted.
+    """
+    affinity = pod.spec.affinity
+    if affinity is None or pod.spec.node_name or pod.status.nominated_node_name:
+        return pod
+    near, far, nodes = affinity.pod_affinity, affinity.pod_anti_affinity, affinity.node_affinity
+    if all(len(side.required) + len(side.preferred) <= POD_TERMS.most for side in (near, far) if side) and (
+        nodes is None or len(nodes.preferred) + len(_required(nodes)) <= NODE_TERMS.most
+    ):
+        return pod
+    end = POD_TERMS.most + 1
+    near, far = (side and PodAffinity(side.required[:end], side.preferred[:end]) for side in (near, far))
+    end = NODE_TERMS.most + 1
+    nodes = nodes and NodeAffinity(nodes.required and NodeSelector(_required(nodes)[:end]), nodes.preferred[:end])
+    return replace(pod, spec=replace(pod.spec, affinity=Affinity(nodes, near, far)))
+
+
+def _required(nodes: NodeAffinity) -> tuple[NodeSelectorTerm, ...]:
+    return (nodes.required and nodes.required.node_selector_terms) or ()
+
+
 def _rules(spec: PodSpec) -> Iterator[tuple[Limit, int]]:
     affinity, spread = spec.affinity, spec.topology_spread_constraints
     yield SPREAD_CONSTRAINTS, len(spread)
     nodes = (affinity and affinity.node_affinity) or NodeAffinity()
-    required = (nodes.required and nodes.required.node_selector_terms) or ()
+    required = _required(nodes)
     yield NODE_TERMS, len(required) + len(nodes.preferred)
     sides: Sequence[PodAffinity | None] = (affinity.pod_affinity, affinity.pod_anti_affinity) if affinity else ()
     terms = [term for side in sides if side for term in side.required]

@@ -211,7 +211,7 @@ class Engine:
             reason = f"the search for room for all of server group {group.name} goes on in the background"
             return _Judgement(request, Verdict.failed(verdict.candidates, rule, reason, unfinished=True))
         verdict.apply(rule, Check(passes, reason, lambda host: Detail(reason, fix, (group,), 0.5)))
-        verdict.unfinished = found.unfinished
+        verdict.unfinished, verdict.awaits_siblings = found.unfinished, found.settled
         return _Judgement(request, verdict, holds=found.holds)
 
     def _claim(self, request: Request, host: Host, holds: tuple[Hold, ...]) -> Placement:

@@ -8,12 +8,13 @@ from stowage.api.claim import Slot
 from stowage.api.objects import Pod
 from stowage.cluster import Cluster, Group, Mask, PodInfo, Snapshot
 from stowage.cluster.group_holds import copy_of
+from stowage.config.rules import FILTERS
 from stowage.engine.chain import Chain
 from stowage.engine.member_volumes import claims_to_come, volumes_matter
 from stowage.engine.ranking import Ranker
 from stowage.engine.room import possible_first_hosts
 from stowage.engine.siblings import Siblings
-from stowage.filters.base import Request
+from stowage.filters.base import ClearedBy, Request
 from stowage.inventory.binding import bind_volumes
 
 # Trial placements, after which no further first host is tried.
@@ -51,6 +52,8 @@ class GroupSearch:
         self._interchangeable = alike and not any(volumes_matter(cluster, each) for each in everyone)
         # Whether the placing of other pods could let a member in.
         self.follows = any(
+            each.cleared_by & ClearedBy.ARRIVAL and each.name not in FILTERS.builtin for each in chain.filters
+        ) or any(
             each.info.rules.affinity or each.same_host or each.pod.spec.topology_spread_constraints for each in everyone
         )
         rooms = [room for each in chain.filters if alike and (room := each.room(first, cluster)) is not None]

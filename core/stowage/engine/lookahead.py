@@ -33,6 +33,8 @@ class Plan(NamedTuple):
     reason: str = ""
     # The search goes on. `reason` is then the last one's, if there was one.
     unfinished: bool = False
+    # There is no room, and no pod that arrives in another namespace can change that.
+    settled: bool = False
 
 
 @dataclass
@@ -94,7 +96,8 @@ class Lookahead:
             start = self._advance(progress, kind, request, groups, feasible)
         if start is None:
             unfinished = progress.unfinished or self._is_outdated(progress, largest.namespace)
-            return Plan(None, reason=progress.reason, unfinished=unfinished)
+            settled = not (unfinished or any(search.follows for search in progress.searches.values()))
+            return Plan(None, reason=progress.reason, unfinished=unfinished, settled=settled)
         if reserving and (start.uid, start.revisions) != (request.info.uid, revisions(cluster, largest.namespace)):
             start = self._confirmed(start.row, request, groups)
             if start is None:

@@ -69,6 +69,8 @@ class Verdict:
     error: Step | None = None
     # The work was cut short, and asking again carries it on.
     unfinished: bool = False
+    # Its last step is a look-ahead that found no room, and that only its own namespace's pods could clear by arriving.
+    awaits_siblings: bool = False
 
     @classmethod
     def over(cls, candidates: Mask) -> "Verdict":

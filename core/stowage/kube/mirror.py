@@ -7,7 +7,8 @@ from functools import partial
 
 from stowage.api import kinds as known
 from stowage.api.kinds import Kind
-from stowage.api.objects import Object
+from stowage.api.limits import trimmed
+from stowage.api.objects import Object, Pod
 from stowage.cluster import Cluster
 from stowage.kube.client import ApiError, KubeClient
 from stowage.kube.reflector import WATCH_SECONDS, Reflector
@@ -28,7 +29,7 @@ class Mirror:
             kind: Reflector(
                 client,
                 kind,
-                cluster.apply,
+                partial(_apply, cluster),
                 partial(cluster.delete, kind),
                 on_listed=partial(_note_listed, cluster, kind),
                 params=_UNFINISHED if kind is known.POD else None,
@@ -63,6 +64,10 @@ class Mirror:
             if kind in known.OWN or not reflector.synced.is_set() or time.monotonic() - since >= tolerance:
                 return f"{kind.plural}: {reflector.problem}"
         return ""
+
+
+def _apply(cluster: Cluster, obj: Object) -> None:
+    cluster.apply(trimmed(obj) if isinstance(obj, Pod) else obj)
 
 
 def _note_listed(cluster: Cluster, kind: Kind[Object], listed: bool) -> None:

@@ -214,3 +214,10 @@ def test_a_namespaces_groups_cost_the_others_nothing():
         node("a"), pod(on="a", namespace="tenant"), *(group(f"g{n}", "affinity", **selecting) for n in range(1000))
     )
     assert work_of(world, lambda: world.place(pod(labels={"app": "web"}))) < 1000
+
+
+@pytest.mark.parametrize("limit", [limits.NODE_TERMS, limits.POD_TERMS], ids=lambda limit: limit.what)
+def test_only_enough_of_a_pending_pods_terms_are_kept_to_refuse_it(limit):
+    largest, huge, placed = (pod(**HAVING[limit](n), on=on) for n, on in ((limit.most, ""), (999, ""), (999, "a")))
+    assert limits.trimmed(largest) is largest and limits.trimmed(placed) is placed
+    assert dict(limits.measure(limits.trimmed(huge)))[limit] == limit.most + 1
