@@ -50,7 +50,7 @@ def controller_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats 
     if not most:
         return None
     in_zone = domain_totals(counts, cluster.group_domains(keys.AVAILABILITY_ZONE))
-    scores: Floats = -(in_zone + counts / (most + 1))[rows]
+    scores: Floats = (counts / -(most + 1) - in_zone).take(rows)
     return scores
 
 
@@ -101,7 +101,7 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
 
 def _soft_taints(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
     counts = untolerated_counts(cluster, request.pod.spec.tolerations, ("PreferNoSchedule",))
-    if not counts.any():
+    if not np.count_nonzero(counts):
         return None
     offered = counts[rows].astype(np.float64)
     return 100 - np.floor(100 * offered / offered.max()) if offered.any() else None

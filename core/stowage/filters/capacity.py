@@ -27,7 +27,7 @@ class _CapacityFilter(Filter):
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         resource, pod = self.resource, request.info
         size: int | Ints = pod.size[resource.index]
-        if pod.limit_size[resource.index] != size and (limits := limit_hosts(cluster)).any():
+        if pod.limit_size[resource.index] != size and np.count_nonzero(limits := limit_hosts(cluster)):
             size = np.where(limits, pod.limit_size[resource.index], size)
         if pod.limit_size[resource.index]:
             yield Check(

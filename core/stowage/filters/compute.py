@@ -25,7 +25,8 @@ class ComputeFilter(Filter, position=50, always_on=True):
     lasting = False
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
-        if not cluster.column("out of service", lambda host: host.cordoned or not host.ready, np.bool_).any():
+        out_of_service = cluster.column("out of service", lambda host: host.cordoned or not host.ready, np.bool_)
+        if not np.count_nonzero(out_of_service):
             return
         if not _tolerates(request.pod, _CORDONED):
             yield Check(

@@ -42,7 +42,7 @@ def limit_hosts(cluster: Cluster) -> Mask:
 def by_size_from(cluster: Cluster, by_requests: Usage, by_limits: Usage) -> Ints:
     """For each host, whichever of the two sums its `size_from` selects."""
     limits = limit_hosts(cluster)
-    if not limits.any():
+    if not np.count_nonzero(limits):
         return cluster.used(by_requests)
     return np.where(limits, cluster.used(by_limits), cluster.used(by_requests))
 

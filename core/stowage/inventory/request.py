@@ -54,7 +54,7 @@ class Request:
             if count > limit.most:
                 raise RequestError(limits.excess(limit))
             parts += count
-        cluster.hosts.meter.spent += parts // 2
+        cluster.hosts.meter.spent += parts
         info = PodInfo.of(pod, cluster.flavors)
         if info.claim or info.node:
             info = info.on("").resized(cluster.flavors)
