@@ -10,10 +10,11 @@ from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo
 from stowage.config.rules import Rule
 from stowage.filters.blockers import Blocker
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.slots import Slots
 from stowage.filters.violation import Origin, Reporter
 from stowage.inventory.request import Request, RequestError
 
-__all__ = ["Check", "ClearedBy", "Detail", "Filter", "Request", "RequestError"]
+__all__ = ["Check", "ClearedBy", "Detail", "Filter", "Request", "RequestError", "Slots"]
 
 
 class ClearedBy(Flag):
@@ -57,6 +58,8 @@ class Check(NamedTuple):
     origin: Origin = Origin.POD
     # What to report of a placed pod that fails. By default that follows from the reason and the detail.
     violation: Reporter | None = None
+    # For a check that reads other pods. Without it, `stowage capacity` has to place copies of the pod one by one.
+    slots: Callable[[], Slots] | None = None
 
 
 class Filter(Rule, ABC):

@@ -13,6 +13,7 @@ from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.remedy import EVICT, REPAIR, Change, FailedCheck
+from stowage.filters.slots import Slots
 from stowage.filters.violation import Violation, of_host
 from stowage.inventory.capacity import CPU, DISK, RAM, Resource, counts_limits, limit_hosts, size_on
 
@@ -44,6 +45,7 @@ class _CapacityFilter(Filter):
             lambda host: self._too_full(pod, cluster, host),
             topic=resource.name,
             violation=of_host("OverRatio", resource.name, lambda host: self._over_ratio(cluster, host)),
+            slots=lambda: Slots.dividing(resource.limit(cluster) - resource.used(cluster), size),
         )
 
     def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:

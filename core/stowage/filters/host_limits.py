@@ -1,6 +1,7 @@
 """The filters that cap a count on each host: of its pods, or of those that are still starting."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from stowage.cluster import Cluster, Host, Ints, PodInfo, Usage
 from stowage.config import Option, readers
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import having
+from stowage.filters.slots import Slots
 from stowage.filters.violation import of_host
 from stowage.inventory.metadata import smallest
 
@@ -36,7 +38,10 @@ class _LimitFilter(Filter):
 
         if (room := self._room(cluster)) is not None:
             violation = of_host("TooManyInstances", self.option.name, lambda host: detail(host).text)
-            yield Check(room > 0, f"the host has reached {self.option.name}", detail, violation=violation)
+            reason = f"the host has reached {self.option.name}"
+            # Pods that are starting delay others, and leave no less room for them.
+            slots = partial(Slots, room) if self.lasting else None
+            yield Check(room > 0, reason, detail, violation=violation, slots=slots)
 
     def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
         if self.lasting and (room := self._room(cluster)) is not None:

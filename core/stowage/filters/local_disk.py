@@ -11,9 +11,10 @@ from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
+from stowage.filters.slots import Slots
 from stowage.inventory.claimed import has_disks
 from stowage.inventory.disks import disk_sizes, disks_of
-from stowage.inventory.specs.devices import disk_request
+from stowage.inventory.specs.devices import DiskRequest, disk_request
 
 
 class LocalDiskFilter(Filter, position=170):
@@ -43,17 +44,12 @@ class LocalDiskFilter(Filter, position=170):
 
         yield from readable_inventory(cluster)
         passes = cluster.column(wanted, lambda host: found(host) == wanted.count, np.bool_, pods=True)
-        yield Check(passes, "not enough free local disks of the size asked for", detail)
+        reason = "not enough free local disks of the size asked for"
+        yield Check(passes, reason, detail, slots=lambda: Slots(_room(wanted, cluster), parts=1))
 
     def room(self, request: Request, cluster: Cluster) -> Ints | None:
         wanted = disk_request(request.extra_specs)
-        if wanted is None:
-            return None
-
-        def pods(host: Host) -> int:
-            return sum(size >= wanted.size for size in cluster.cached(host, disks_of).free.values()) // wanted.count
-
-        return cluster.column(("room", wanted), pods, np.int64, pods=True)
+        return None if wanted is None else _room(wanted, cluster)
 
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
         wanted = disk_request(request.extra_specs)
@@ -61,3 +57,10 @@ class LocalDiskFilter(Filter, position=170):
 
     def reads(self, extra_spec: str) -> bool:
         return extra_spec in ("local_disk:disk_num", "local_disk:size_gb")
+
+
+def _room(wanted: DiskRequest, cluster: Cluster) -> Ints:
+    def pods(host: Host) -> int:
+        return sum(size >= wanted.size for size in cluster.cached(host, disks_of).free.values()) // wanted.count
+
+    return cluster.column(("room", wanted), pods, np.int64, pods=True)

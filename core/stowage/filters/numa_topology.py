@@ -8,14 +8,17 @@ from msgspec.structs import replace
 
 from stowage.api.claim import Claim
 from stowage.api.objects import NodeResourceTopology
+from stowage.api.requests import PODS
 from stowage.caching import MEGABYTE, memoised
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory, unreadable
+from stowage.filters.slots import UNLIMITED, Slots
 from stowage.filters.violation import Origin
 from stowage.inventory.claimed import has_cells
 from stowage.inventory.numa.cells import PACK_CELLS, cells_of, reports_cells
+from stowage.inventory.numa.copies import copies
 from stowage.inventory.numa.fit import Topology, fit, shortfall
 from stowage.inventory.numa.guest import Guest, GuestCell
 from stowage.inventory.numa.request import DEFAULT_CELLS, NumaRequest
@@ -66,6 +69,7 @@ class NUMATopologyFilter(Filter, position=220):
             + ("" if numa.explicit else " (with no hw:numa_nodes, numa_default_nodes applies)"),
             lambda host: _detail(numa, cluster, host),
             origin=Origin.POD if numa.explicit else Origin.DEFAULT,
+            slots=lambda: _slots(numa, cluster),
         )
 
     def claim(self, request: Request, cluster: Cluster, host: Host, claim: Claim) -> Claim:
@@ -121,6 +125,19 @@ def _kubelet_check(demands: Demands, cluster: Cluster) -> Check:
 @memoised(4 * MEGABYTE)
 def _fits(guest: Guest, topology: Topology) -> bool:
     return fit(guest, topology) is not None
+
+
+def _slots(numa: NumaRequest, cluster: Cluster) -> Slots:
+    config, reporting = cluster.config, cluster.column("reports cells", reports_cells, np.bool_)
+
+    def count(host: Host) -> int:
+        most = host.allocatable.get(PODS, 0)
+        if not reporting[host.row] or not (topology := cluster.cached(host, cells_of).topology).cells:
+            return UNLIMITED
+        return copies(numa.on(host, config, len(topology.cells)), topology, config[PACK_CELLS], most)
+
+    parts = len(numa.explicit[0].cells) if numa.explicit else config[DEFAULT_CELLS]
+    return Slots(cluster.column(("slots", numa), count, np.int64, pods=True), parts=parts)
 
 
 def _detail(numa: NumaRequest, cluster: Cluster, host: Host) -> Detail:

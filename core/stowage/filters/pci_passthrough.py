@@ -10,6 +10,7 @@ from stowage.api.claim import Claim
 from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
+from stowage.filters.slots import Slots
 from stowage.inventory.pci import PCI_ALIASES, aliased_devices, device_holders, free_devices
 from stowage.inventory.specs.devices import PCI_ALIAS, alias_request
 from stowage.text import listed, shown
@@ -76,5 +77,5 @@ def _count_check(cluster: Cluster, resource: str, count: int) -> Check:
             (count - free) / count,
         )
 
-    passes = free_devices(cluster, resource) >= count
-    return Check(passes, f"not enough free PCI devices ({resource})", detail, topic=resource)
+    free, reason = free_devices(cluster, resource), f"not enough free PCI devices ({resource})"
+    return Check(free >= count, reason, detail, topic=resource, slots=lambda: Slots.dividing(free, count))

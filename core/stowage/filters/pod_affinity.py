@@ -12,6 +12,7 @@ from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
 from stowage.filters.pod_advice import corrections
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.slots import Slots
 from stowage.text import few
 
 
@@ -26,7 +27,7 @@ class PodAffinityFilter(Filter, position=20, always_on=True):
         if pod.rules.affinity:
             yield from _affinity(request, cluster)
         for term in pod.rules.anti_affinity:
-            yield _anti_affinity(term, cluster)
+            yield _anti_affinity(term, pod, cluster)
         if (repelling := cluster.pods.repelling(pod)) and (check := _symmetry(repelling, cluster)):
             yield check
 
@@ -73,10 +74,10 @@ def _attraction(passes: Mask, key: str, query: PodQuery, cluster: Cluster) -> Ch
 
     reason = f"no pod in the node's {key} matches required pod affinity"
     violation = partial(affinity_violations.alone, query, key)
-    return Check(passes, reason, detail, cleared_by=ClearedBy.ARRIVAL, violation=violation)
+    return Check(passes, reason, detail, cleared_by=ClearedBy.ARRIVAL, violation=violation, slots=Slots)
 
 
-def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
+def _anti_affinity(term: PodTerm, pod: PodInfo, cluster: Cluster) -> Check:
     query, domains = PodQuery.matching_all([term]), cluster.label_domains(term.topology_key)
     matches = Neighbours(cluster, domains, lambda: cluster.pods.select(query))
 
@@ -86,9 +87,12 @@ def _anti_affinity(term: PodTerm, cluster: Cluster) -> Check:
         text = f"{where} runs {few(pods, 3)}, matching {term.selector}"
         return Detail(text, f"make room in another {term.topology_key}", some(pods), crowding(len(pods)))
 
+    def slots() -> Slots:
+        return Slots(1, domains) if cluster.pods.matches(query, pod) else Slots()
+
     passes = domain_totals(cluster.pods.counts(query), domains) == 0
     reason = f"a pod in the node's {term.topology_key} matches required pod anti-affinity"
-    return Check(passes, reason, detail, violation=partial(affinity_violations.too_near, cluster, term))
+    return Check(passes, reason, detail, violation=partial(affinity_violations.too_near, cluster, term), slots=slots)
 
 
 def _symmetry(repelling: list[Matches], cluster: Cluster) -> Check | None:
@@ -119,4 +123,6 @@ def _symmetry(repelling: list[Matches], cluster: Cluster) -> Check | None:
         return Detail(text, f"make room away from {few(pods, 3)}", some(pods), crowding(len(pods)))
 
     violation = partial(affinity_violations.repelled, cluster, repelling)
-    return Check(passes, "a running pod's required anti-affinity repels this pod", detail, violation=violation)
+    return Check(
+        passes, "a running pod's required anti-affinity repels this pod", detail, violation=violation, slots=Slots
+    )

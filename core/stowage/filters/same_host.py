@@ -7,6 +7,7 @@ from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.slots import Slots
 from stowage.text import listed
 
 
@@ -54,7 +55,7 @@ class DifferentHostFilter(Filter, position=160):
             names = listed(pod.name for pod in here)
             return Detail(f"it runs {names}", f"make room on a host without {names}", some(sorted(here, key=str)), 0.5)
 
-        yield Check(~_hosts_of(pods, cluster), f"the host runs a pod in {keys.DIFFERENT_HOST}", detail)
+        yield Check(~_hosts_of(pods, cluster), f"the host runs a pod in {keys.DIFFERENT_HOST}", detail, slots=Slots)
 
     def required_by(self, request: Request) -> str:
         return "the different-host hint" if request.different_host else ""

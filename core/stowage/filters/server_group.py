@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Group, Host, PodInfo
 from stowage.cluster.members import others
@@ -11,6 +13,7 @@ from stowage.filters import group_violations
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
 from stowage.filters.remedy import DROP, RELAX, Change, FailedCheck, correction
+from stowage.filters.slots import Slots
 from stowage.text import few
 
 
@@ -168,6 +171,11 @@ def _apart(group: Group, pod: PodInfo, cluster: Cluster) -> Check:
         fix = f"add a {_unit(group)}, or raise maxPerDomain of group {group.name} to {count + 1}"
         return Detail(text, fix, (group, *some(pods)), crowding(count + 1 - most))
 
+    def slots() -> Slots:
+        return Slots(most - members.astype(np.int64), cluster.group_domains(group.spec.topology_key))
+
     limit = "a member" if most == 1 else f"{most} members"
     reason = f"server group {group.name} (anti-affinity) has {limit} in this {_unit(group)}"
-    return Check(members < most, reason, detail, violation=partial(group_violations.crowded, cluster, group))
+    violation = partial(group_violations.crowded, cluster, group)
+    # With a memberKey, copies of a pod may all be one member.
+    return Check(members < most, reason, detail, violation=violation, slots=None if group.spec.member_key else slots)

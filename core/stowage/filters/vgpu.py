@@ -6,11 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from stowage.api.claim import Claim
-from stowage.api.requests import MAX_AMOUNT
+from stowage.api.requests import MAX_AMOUNT, PODS
 from stowage.cluster import Cluster, Host, Ints
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory
+from stowage.filters.slots import Slots
 from stowage.inventory.claimed import has_vgpus
 from stowage.inventory.gpus import Gpus, gpus_of
 from stowage.inventory.specs.devices import VgpuRequest, vgpu_request
@@ -30,11 +31,19 @@ class VGPUFilter(Filter, position=210, in_placement=True):
         def fits(host: Host) -> bool:
             return bool(host.inventory.vgpus and wanted.pick(cluster.cached(host, gpus_of).free))
 
+        def copies(host: Host) -> int:
+            if not host.inventory.vgpus:
+                return 0
+            return wanted.copies(cluster.cached(host, gpus_of).free, host.allocatable.get(PODS, 0))
+
         yield from readable_inventory(cluster)
         yield Check(
             cluster.column(wanted, fits, np.bool_, pods=True),
             f"no GPU has enough free vGPUs{f' of type {shown(wanted.type)}' if wanted.type else ''}",
             lambda host: _detail(wanted, gpus_of(cluster, host)),
+            slots=lambda: Slots(
+                cluster.column(("slots", wanted), copies, np.int64, pods=True), parts=len(wanted.counts)
+            ),
         )
 
     def room(self, request: Request, cluster: Cluster) -> Ints | None:

@@ -16,6 +16,7 @@ from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.capacity import shrink
 from stowage.filters.remedy import Change, FailedCheck
+from stowage.filters.slots import Slots
 from stowage.filters.violation import of_host
 from stowage.text import few
 
@@ -71,13 +72,18 @@ class NodeResourcesFit(Filter):
             text = f"requests {want} {resource}; {left} of {whole} is free"
             return Detail(text, fix, blockers, min(1.0, (amount - free) / amount))
 
+        def slots() -> Slots:
+            # A host that passes with none of the resource is not held to it.
+            return Slots.dividing(allocatable - used, amount * (allocatable != 0))
+
         def excess(host: Host) -> str:
             amounts = sum(_share(resource, pod) for pod in cluster.pods_on(host)), host.allocatable.get(resource, 0)
             has, whole = (format_amount(resource, n) for n in amounts)
             return f"its pods' requests for {resource} come to {has}, over its allocatable {whole}"
 
         reason = "too many pods" if resource == PODS else f"insufficient {resource}"
-        return Check(passes, reason, detail, topic=resource, violation=of_host("OverAllocatable", resource, excess))
+        violation = of_host("OverAllocatable", resource, excess)
+        return Check(passes, reason, detail, topic=resource, violation=violation, slots=slots)
 
     def remedies(self, failed: FailedCheck) -> Iterator[Change]:
         return shrink(failed)
@@ -136,7 +142,7 @@ class NodePorts(Filter):
             return Detail(f"host port {ports} is used by {few(pods, 3)}", "use another host port", some(pods), 0.5)
 
         passes = cluster.column(("ports free", wanted), lambda host: not holders(host), np.bool_, pods=True)
-        yield Check(passes, "a host port is in use", detail)
+        yield Check(passes, "a host port is in use", detail, slots=lambda: Slots(1))
 
     def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
         for host in cluster.hosts:

@@ -122,13 +122,15 @@ def shortfall(guest: Guest, wanted: GuestCell, host: Topology, cell: HostCell) -
 
 def _page_size(guest: Guest, wanted: GuestCell, cell: HostCell) -> int:
     """The largest of the page sizes asked for in which the cell can give this memory, else 0."""
+    return next((size for size in page_sizes(guest, wanted, cell) if wanted.memory <= cell.free_in_pages(size)), 0)
+
+
+def page_sizes(guest: Guest, wanted: GuestCell, cell: HostCell) -> list[int]:
+    """Those of the cell's page sizes that are asked for and that divide this memory, largest first."""
     huge = [size for size, _ in cell.huge_pages]
     named: dict[object, list[int]] = {"small": [SMALL_PAGE], "large": huge, "any": [*huge, SMALL_PAGE]}
-    for size in [guest.page_size] if isinstance(guest.page_size, int) else named[guest.page_size]:
-        whole = size == SMALL_PAGE or (size in huge and wanted.memory % size == 0)
-        if whole and wanted.memory <= cell.free_in_pages(size):
-            return size
-    return 0
+    asked = [guest.page_size] if isinstance(guest.page_size, int) else named[guest.page_size]
+    return [size for size in asked if size == SMALL_PAGE or (size in huge and wanted.memory % size == 0)]
 
 
 def _preferred_order(guest: Guest, cells: Sequence[HostCell], pack: bool) -> list[int]:

@@ -60,6 +60,17 @@ class VgpuRequest:
             picked.append(ClaimedVgpus(gpus[0], count))
         return tuple(picked)
 
+    def copies(self, free: Sequence[tuple[str, int]], most: int) -> int:
+        """How many times in a row `pick` succeeds, up to `most`."""
+        left, found = [(kind, count) for kind, count in free if self.type in ("", kind)], 0
+        if len(self.counts) == 1:
+            return min(sum(max(count, 0) // self.counts[0] for _, count in left), most)
+        while found < most and (picked := self.pick(left)):
+            found += 1
+            for each in picked:
+                left[each.gpu] = left[each.gpu][0], left[each.gpu][1] - each.count
+        return found
+
 
 def vgpu_request(specs: Specs) -> VgpuRequest | None:
     counts = [whole_number(key, text) for key, text in specs.items() if key.endswith(":VGPU") and _VGPU.fullmatch(key)]

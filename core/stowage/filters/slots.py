@@ -1,0 +1,24 @@
+"""How many copies of a pod one check lets through. This module is public: plug-ins build on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stowage.cluster import Ints
+
+UNLIMITED = 1 << 40
+
+
+class Slots(NamedTuple):
+    """Exactly how many copies of a pod, placed one after another, a check passes on each host that it passes now."""
+
+    left: Ints | int = UNLIMITED
+    # Hosts with the same number share their `left`, as those of a rack or under a quota do. Those with 0 have no limit.
+    domains: Ints | None = None
+    # How many of a host's cells, GPUs or disks a copy is given. The count supposes the filter's own choice of them.
+    parts: int = 0
+
+    @classmethod
+    def dividing(cls, free: Ints, size: Ints | int) -> "Slots":
+        """For copies that each take `size` of what is `free`."""
+        return cls(np.where(size, free // np.maximum(size, 1), UNLIMITED))
