@@ -7,7 +7,7 @@ import msgspec
 from stowage.api import keys
 from stowage.api.budgets import PodDisruptionBudget
 from stowage.api.objects import Namespace, Node, Pod
-from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
+from stowage.api.resources import Flavor, HostAggregate, ImageProfile, PlacementQuota, ServerGroup
 from stowage.cluster import Cluster
 from stowage.config import Config
 from stowage.engine import Engine
@@ -74,6 +74,11 @@ def aggregate(name, *hosts, created="2026-01-01T00:00:00Z", **spec):
 
 def flavor(name, vcpus=1, ram="1Gi", **spec):
     return msgspec.convert({"metadata": _meta(name), "spec": {"vcpus": vcpus, "ram": ram, **spec}}, Flavor)
+
+
+def quota(name, namespace="default", aggregate="", **hard):
+    document = {"metadata": _meta(name, namespace=namespace), "spec": {"hard": hard, "aggregate": aggregate}}
+    return msgspec.convert(document, PlacementQuota)
 
 
 def image_profile(name, images, **properties):

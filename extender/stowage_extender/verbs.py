@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 
 from stowage.api.objects import Pod
-from stowage.cluster import Ints, Mask
+from stowage.cluster import Ints
 from stowage.engine import Engine, Ranking
 from stowage.engine.ranking import HOST_SUBSET_SIZE
 from stowage.errors import StowageError
@@ -113,9 +113,12 @@ class Verbs:
         uid, hosts = args.pod.metadata.uid, self._cluster.hosts
         if problem := await self._wait_to_decide(args.pod):
             raise UnavailableError(problem)
-        kept = {}
-        for node, victims in args.candidates().items():
-            offered: Mask = hosts.mask_of(hosts.rows_of([node]))
+        kept, candidates = {}, args.candidates()
+        # Evicting may happen to clear a check that is no ground for it, such as a quota's.
+        before = self._engine.check(args.pod, hosts.mask_of(hosts.rows_of(list(candidates))))
+        worthwhile = before.candidates if before.unfinished else before.open_to_eviction()
+        for node in [each for each in candidates if worthwhile[hosts.rows.get(each, 0)]]:
+            victims, offered = candidates[node], hosts.mask_of(hosts.rows_of([node]))
             with self._cluster.snapshot(without=[pod.uid for pod in victims.pods or ()]):
                 if self._engine.check(args.pod, offered).feasible.any():
                     kept[node] = victims

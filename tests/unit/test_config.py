@@ -181,6 +181,7 @@ def test_always_on_filters_lead_unless_they_are_listed():
         "NodeAffinityFilter",
         "PodAffinityFilter",
         "ComputeFilter",
+        "PlacementQuotaFilter",
         "AggregateDiskFilter",
         "AggregateCoreFilter",
         "TraitsFilter",

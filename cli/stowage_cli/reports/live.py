@@ -82,6 +82,8 @@ async def read_live(kubeconfig: str | None, context: str | None, *, admission: b
     async with connect(kubeconfig, context) as client:
         if missing := await snapshot(client, collector, _PLACEMENT):
             live.notes.append(f"the cluster does not serve {', '.join(missing)}: Stowage's CRDs are not installed")
+        elif kinds.PLACEMENT_QUOTA in collector.unlisted:
+            live.notes.append("not checked: PlacementQuotas, which cannot be listed")
         for kind in _ADMISSION if admission else ():
             try:
                 await snapshot(client, collector, [kind])

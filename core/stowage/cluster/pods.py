@@ -14,6 +14,7 @@ from stowage.cluster.members import Members
 from stowage.cluster.podinfo import PodInfo
 from stowage.cluster.query import PodQuery
 from stowage.cluster.table import HostTable, Ints
+from stowage.cluster.tally import Countings, Tally
 from stowage.cluster.terms import Matches, TermIndex
 
 Counts = NDArray[np.int32]
@@ -33,6 +34,8 @@ class _Count:
     rows: Counts
     # By memberKey and topologyKey.
     members: dict[tuple[str, str], Members] = field(default_factory=dict)
+    # By a name for the hosts that each covers.
+    tallies: dict[str, Tally] = field(default_factory=dict)
 
 
 class PodIndex:
@@ -123,6 +126,16 @@ class PodIndex:
             found.append(members)
         return found
 
+    def tallies(self, query: PodQuery, name: str, countings: Countings) -> list[Tally]:
+        """What the query's pods take, for each layer. `name` stands for the hosts that `countings` covers."""
+        found = []
+        for index in (self, *self.layers):
+            kept = index._count_of(query).tallies
+            if name not in kept or not np.array_equal(kept[name].countings, countings):
+                kept[name] = Tally(countings, ((pod, self._table.rows[pod.node]) for pod in index._select(query)))
+            found.append(kept[name])
+        return found
+
     def _select(self, query: PodQuery) -> list[PodInfo]:
         anchors = self.anchors(query)
         candidates = self._postings.get(anchors[0]) if len(anchors) == 1 else self._postings.union(anchors)
@@ -183,5 +196,7 @@ class PodIndex:
                 self._fitted(count).rows[row] += step
                 for members in count.members.values():
                     members.count(pod, row, step)
+                for tally in count.tallies.values():
+                    tally.count(pod, row, step)
         self._repelling.count(pod.rules.anti_affinity, row, step)
         self._influencing.count(pod.rules.influence, row, step)

@@ -11,7 +11,7 @@ import numpy as np
 from stowage.api import keys, kinds
 from stowage.api.objects import Namespace, Node, NodeResourceTopology, Object, ObjectMeta, PersistentVolumeClaim, Pod
 from stowage.api.requests import amounts
-from stowage.api.resources import Flavor, HostAggregate, ImageProfile, ServerGroup
+from stowage.api.resources import Flavor, HostAggregate, ImageProfile, PlacementQuota, ServerGroup
 from stowage.api.selectors import Labels
 from stowage.api.storage import PersistentVolume
 from stowage.cluster import events, pending_holds
@@ -23,7 +23,7 @@ from stowage.cluster.group_holds import GroupHolds
 from stowage.cluster.groups import Group
 from stowage.cluster.holds import Holds
 from stowage.cluster.host import Host
-from stowage.cluster.index import ANY, FLAVOR, NAME, ScopedWatchlist, Watchlist
+from stowage.cluster.index import ANY, FLAVOR, NAME, Postings, ScopedWatchlist, Watchlist
 from stowage.cluster.journal import Journal, swap
 from stowage.cluster.podinfo import PodInfo, asks_alike, flavor_size
 from stowage.cluster.pods import PodIndex
@@ -70,6 +70,7 @@ class Cluster:
         self.volumes = VolumeIndex(self.hosts)
         self.devices = DeviceIndex(self)
         self.budgets = BudgetIndex()
+        self._quotas: Postings[str, str] = Postings()
         self.nodes = self.objects(Node)
         self.flavors = self.objects(Flavor)
         self.image_profiles = self.objects(ImageProfile)
@@ -99,6 +100,10 @@ class Cluster:
     def pending_revision(self, namespace: str) -> int:
         """Changes when one of the namespace's pending pods comes, goes, or asks for something else."""
         return self._pending_revisions.get(namespace, 0)
+
+    def quotas_in(self, namespace: str) -> list[PlacementQuota]:
+        """By name."""
+        return [self._objects[PlacementQuota][key] for key in sorted(self._quotas.get(namespace))]
 
     def allocatable(self, resource: str) -> Ints:
         return self.column(("allocatable", resource), lambda host: host.allocatable.get(resource, 0), np.int64)
@@ -174,6 +179,11 @@ class Cluster:
             return self._set_group((meta.namespace, name), new and Group.of(new))
         if kind.type is HostAggregate:
             return self._set_aggregate(name, new and Aggregate.of(new))
+        if kind.type is PlacementQuota:
+            if not (old and new):
+                (self._quotas.add if new else self._quotas.remove)(meta.namespace, f"{meta.namespace}/{name}")
+            # Its status follows every pod, which gives no refused pod a new chance.
+            return self._notify(events.ObjectChanged(old, new), opens=not (old and new and old.spec == new.spec))
         if kind.type is Flavor:
             self._flavor_changed(name)
         elif kind.type in (PersistentVolume, PersistentVolumeClaim):

@@ -9,7 +9,7 @@ from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.cluster.hold import Hold, Purpose
 from stowage.engine.own_rules import HeldRoom, NominatedPods
 from stowage.engine.verdict import Verdict
-from stowage.filters.base import Check, Detail, Filter
+from stowage.filters.base import Check, ClearedBy, Detail, Filter
 from stowage.filters.blockers import some
 from stowage.text import few
 
@@ -57,6 +57,11 @@ class HeldRoomCheck:
 
     def _refuse(self, verdict: Verdict, pod: PodInfo, refused: Mask, counted: Verdict) -> None:
         cluster, holds = self._cluster, self._cluster.holds
+        # What no eviction clears, such as a quota that held pods fill, is refused in its own name.
+        for step in counted.steps:
+            if not step.cleared_by & ClearedBy.EVICTION and (refused & ~step.passes).any():
+                verdict.apply(step.rule, step.check._replace(passes=step.passes | ~refused))
+                refused = refused & step.passes
 
         def stand_ins(host: Host) -> list[PodInfo]:
             """Those that a check names, which may be elsewhere in the host's domain, or else the host's own."""

@@ -9,7 +9,7 @@ from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.cluster.meter import OutOfWork
 from stowage.engine.chain import Chain
 from stowage.engine.victims import VictimFinder
-from stowage.filters.base import ClearedBy, Request
+from stowage.filters.base import Request
 from stowage.filters.builtin import unchecked
 from stowage.inventory.budgets import Disruptions
 
@@ -56,11 +56,7 @@ class HostScan:
         self._offered = offered
         self.options: list[Option] = []
         verdict = chain.run(request, waive=True)
-        possible = verdict.candidates.copy()
-        for step in verdict.steps:
-            if not step.cleared_by & ClearedBy.EVICTION:
-                possible &= step.passes
-        lowest, rows = lowest_priorities(cluster), possible.nonzero()[0]
+        lowest, rows = lowest_priorities(cluster), verdict.open_to_eviction().nonzero()[0]
         self._floor = int(lowest.min())
         leaving = cluster.column(
             "leaving", lambda host: any(pod.terminating for pod in cluster.pods_on(host)), np.bool_, pods=True

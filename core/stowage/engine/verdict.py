@@ -105,6 +105,14 @@ class Verdict:
         """Whether some candidate fails a check that this could clear."""
         return any(step.cleared_by & what and (self.candidates & ~step.passes).any() for step in self.steps)
 
+    def open_to_eviction(self) -> Mask:
+        """The candidates that fail no check but those which removing pods could clear."""
+        hosts = self.candidates.copy()
+        for step in self.steps:
+            if not step.cleared_by & ClearedBy.EVICTION:
+                hosts &= step.passes
+        return hosts
+
     def refusals(self) -> tuple[Refusal, ...]:
         """The checks that are the first to refuse some candidate, the one that refuses most first."""
         tally: Counter[tuple[str, str]] = Counter()

@@ -1,0 +1,96 @@
+"""PlacementQuotaFilter."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial, reduce
+
+import numpy as np
+from msgspec.structs import replace
+
+from stowage.api.quantity import MIB, QuantityError, format_bytes, format_cpu
+from stowage.api.resources import PlacementQuota
+from stowage.cluster import Cluster, Host, Ints, PodInfo
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.remedy import DROP, Change, FailedCheck
+from stowage.inventory import quotas
+from stowage.inventory.capacity import size_on
+
+
+class PlacementQuotaFilter(Filter, position=55, always_on=True):
+    """Passes a host unless the pod would take its namespace past a PlacementQuota there."""
+
+    # It reads pods, so holds count. Each check says that no eviction clears it: a pod over quota preempts nobody.
+    cleared_by = ClearedBy.EVICTION
+    # Lowering a quota stops new pods, and leaves those that run alone.
+    lasting = False
+
+    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
+        pod = request.info
+        for quota in cluster.quotas_in(pod.namespace):
+            title = f"PlacementQuota {quota.metadata.name}"
+            taken = quotas.used(cluster, quota)
+            try:
+                allowances = quotas.allowance(cluster, quota, taken, pod)
+            except QuantityError as error:
+                passes = ~quotas.hosts_under(cluster, quota)
+                yield Check(passes, f"{title} is invalid: {error}", cleared_by=ClearedBy.NOTHING)
+                continue
+            for name, allowed in allowances.items():
+                detail = partial(_detail, cluster, quota, name, getattr(taken, name), pod)
+                reason = f"the pod would exceed the {name} of {title}"
+                yield Check(allowed > 0, reason, detail, topic=_topic(quota, name), cleared_by=ClearedBy.NOTHING)
+
+    def room(self, request: Request, cluster: Cluster) -> Ints | None:
+        pod, rooms = request.info, list[Ints]()
+        for quota in cluster.quotas_in(pod.namespace):
+            with suppress(QuantityError):
+                rooms += quotas.allowance(cluster, quota, quotas.used(cluster, quota), pod).values()
+        return reduce(np.minimum, rooms) if rooms else None
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        """Raising every limit of the quota that the pod would pass, since raising one of them may not do."""
+        cluster, pod = failed.cluster, failed.request.info
+        for quota in cluster.quotas_in(pod.namespace):
+            if any(failed.topic == _topic(quota, name) for name in quotas.Amounts._fields):
+                taken = quotas.used(cluster, quota)
+                raised = {
+                    name: _spelt(name, getattr(taken, name) + _asked(cluster, name, pod, failed.host))
+                    for name, allowed in quotas.allowance(cluster, quota, taken, pod).items()
+                    if not allowed[failed.host.row]
+                }
+                spec = replace(quota.spec, hard=replace(quota.spec.hard, **raised))
+                amounts = " and ".join(f"{name} to {amount}" for name, amount in raised.items())
+                text = f"in PlacementQuota {_key(quota)}, raise {amounts}"
+                yield Change(text, DROP, "raise quota", objects=(replace(quota, spec=spec),))
+
+
+def _key(quota: PlacementQuota) -> str:
+    return f"{quota.metadata.namespace}/{quota.metadata.name}"
+
+
+def _topic(quota: PlacementQuota, name: str) -> str:
+    return f"{name} of quota {_key(quota)}"
+
+
+def _asked(cluster: Cluster, name: str, pod: PodInfo, host: Host) -> int:
+    return (1, *size_on(host, pod, cluster.config))[quotas.Amounts._fields.index(name)]
+
+
+def _spelt(name: str, amount: int) -> int | str:
+    """At least that amount, as a manifest has it."""
+    if name in ("ram", "disk"):
+        mebibytes = -(-amount // MIB)
+        return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes >> 10}Gi"
+    return amount if name == "instances" else format_cpu(amount)
+
+
+def _detail(cluster: Cluster, quota: PlacementQuota, name: str, taken: int, pod: PodInfo, host: Host) -> Detail:
+    shown = str if name == "instances" else format_cpu if name == "vcpus" else format_bytes
+    asked, limit = _asked(cluster, name, pod, host), quotas.hard_limits(quota)[name]
+    where = quota.spec.aggregate and f" in aggregate {quota.spec.aggregate}"
+    return Detail(
+        f"{name}: needs {shown(asked)}, and namespace {pod.namespace} has {shown(taken)} of {shown(limit)}{where}",
+        f"raise the {name} of PlacementQuota {_key(quota)} to {_spelt(name, taken + asked)}",
+        (f"quota {_key(quota)}",),
+        min((taken + asked - limit) / asked, 1.0),
+    )
