@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from random import Random
 
-from chaos.checker import left_waiting
+from chaos.checker import RESTARTED, left_waiting
 from chaos.faults import Faults
 from chaos.history import current_state, current_version
 from chaos.workload import App, random_app
@@ -18,6 +18,8 @@ from stowage_cli.sandbox.scene import pending_reason
 # Apart from the newest wave.
 _LIVE_PODS = 350
 _REPLACED_PODS = 10
+_RESTARTED_PODS = 5
+_RESIZED_PODS = 3
 
 
 class Churn:
@@ -38,6 +40,14 @@ class Churn:
         for app in random.sample(survivors, min(_REPLACED_PODS, len(survivors))):
             steps.append(partial(self._replace, app.pod(random.randrange(app.size))))
             self.created += 1
+        stateful = [app for app in self._apps if app.volumes]
+        for app in random.sample(stateful, min(_RESTARTED_PODS, len(stateful))):
+            steps.append(partial(self._restart, app.pod(random.randrange(app.size)), gap=random.random()))
+        sized = [app for app in survivors if "stowage.dev/extra-specs" not in app.annotations]
+        for app in random.sample(sized, min(_RESIZED_PODS, len(sized))):
+            self._resize(app.pod(random.randrange(app.size)))
+        # The checker holds pods that are created from now on to the new sizes, so the extender must have seen those.
+        time.sleep(0.3)
         arrivals = self._arrivals(pods)
         # An application's pods arrive together, which is when they race. Its group may come after them.
         batches = [[step] for step in steps] + [self._launch(app) for app in arrivals]
@@ -51,7 +61,7 @@ class Churn:
                 self._faults.inject()
             for result in results:
                 result.result()
-        self._until(self._all_tried)
+        self._until(lambda: not self._bring_back() and self._all_tried())
 
     def quiet_point(self) -> int:
         """Let the placeable pods be placed. Returns the resourceVersion at which none should be left."""
@@ -59,9 +69,11 @@ class Churn:
 
         def settled() -> bool:
             nonlocal version
-            before = self._pending()
+            self._bring_back()
+            before = self._nodes()
             version = current_version(self._api)
-            return not any(left_waiting(current_state(self._api))) and self._pending() == before
+            waiting = any(left_waiting(current_state(self._api)))
+            return not waiting and self._nodes() == before and not self._bring_back()
 
         self._until(settled)
         return version
@@ -100,12 +112,12 @@ class Churn:
         return apps
 
     def _launch(self, app: App) -> list[partial[None]]:
-        groups, rest = app.server_groups(), [*app.volume_claims(), *app.pods()]
+        groups, rest = app.server_groups(), [*app.budgets(), *app.volume_claims(), *app.pods()]
         return [partial(self.create, obj) for obj in (rest + groups if self._random.random() < 0.2 else groups + rest)]
 
     def _retire(self, app: App, graceful: bool) -> None:
         grace = None if graceful else 0
-        for obj in (*app.pods(), *app.volume_claims(), *app.server_groups()):
+        for obj in (*app.pods(), *app.volume_claims(), *app.server_groups(), *app.budgets()):
             self._insist(partial(self._api.delete, obj["kind"], obj["metadata"]["name"], app.namespace, grace=grace))
 
     def _replace(self, pod: Object) -> None:
@@ -113,8 +125,51 @@ class Churn:
         self._insist(partial(self._api.delete, "Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], grace=0))
         self.create(pod)
 
-    def _pending(self) -> set[str]:
-        return {pod["metadata"]["uid"] for pod in self._api.items("Pod", fields="spec.nodeName=")}
+    def _restart(self, pod: Object, gap: float) -> None:
+        """If it runs, delete it, and after `gap` seconds create the next pod for its volume."""
+        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        with suppress(ApiError):
+            if "nodeName" in self._api.get("Pod", name, namespace)["spec"]:
+                self._insist(partial(self._api.delete, "Pod", name, namespace, grace=0))
+                time.sleep(gap)
+                self._succeed(pod)
+
+    def _bring_back(self) -> bool:
+        """Create the pods with volumes that were preempted, as a StatefulSet would. Returns whether there were any."""
+        present = {pod["metadata"]["name"] for pod in self._api.items("Pod", labels="stateful")}
+        wanted = (pod for app in self._apps if app.volumes for pod in app.pods())
+        missing = [pod for pod in wanted if pod["metadata"]["name"] not in present]
+        for pod in missing:
+            self._succeed(pod)
+        return bool(missing)
+
+    def _succeed(self, pod: Object) -> None:
+        pod["metadata"]["labels"][RESTARTED] = "yes"
+        self.create(pod)
+
+    def _resize(self, pod: Object) -> None:
+        """If it runs, grow it in place. Or drop its Flavor, which must not shrink it."""
+        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        patch = partial(self._api.patch, "Pod", name, namespace=namespace)
+        with suppress(ApiError):
+            running = self._api.get("Pod", name, namespace)
+            if running["status"]["phase"] != "Running":
+                return
+            if "stowage.dev/flavor" in pod["metadata"]["annotations"]:
+                patch({"metadata": {"annotations": {"stowage.dev/flavor": None}}})
+                return
+            # The API server resizes only where the kubelet reports resources.
+            (container,), (status,) = running["spec"]["containers"], running["status"]["containerStatuses"]
+            patch(
+                {"status": {"containerStatuses": [status | {"resources": container["resources"]}]}},
+                subresource="status",
+            )
+            if container["resources"]["requests"]["cpu"] != "12":
+                container["resources"]["requests"] |= {"cpu": "3", "memory": "2Gi"}
+                patch({"spec": {"containers": [container]}}, subresource="resize")
+
+    def _nodes(self) -> dict[str, str | None]:
+        return {pod["metadata"]["uid"]: pod["spec"].get("nodeName") for pod in self._api.items("Pod")}
 
     def _all_tried(self) -> bool:
         return all(

@@ -7,7 +7,16 @@ from stowage_cli.sandbox import Client, Sandbox
 
 # With these, etcd keeps every version, so no watch has to survive the faults.
 APISERVER_FLAGS = ("--etcd-compaction-interval=0",)
-_KINDS = ("Node", "HostAggregate", "Flavor", "ServerGroup", "PersistentVolumeClaim", "Pod")
+_KINDS = (
+    "Node",
+    "HostAggregate",
+    "Flavor",
+    "ServerGroup",
+    "PlacementQuota",
+    "PodDisruptionBudget",
+    "PersistentVolumeClaim",
+    "Pod",
+)
 
 
 def current_version(api: Client) -> int:

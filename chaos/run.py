@@ -32,8 +32,9 @@ class Settings:
     # A fault in every so many waves; 0 for none.
     fault_every: int
     wave_pods: int = 100
-    profile: str = "compatible"
+    profile: str = "fast"
     reservations: bool = True
+    holds: bool = True
     # Well short of the five minutes after which kube-scheduler retries a pod by itself.
     patience: float = 90
     keep: Path | None = None
@@ -56,14 +57,19 @@ class Report:
             "violations": found.violations,
             "double bookings": found.double_bookings,
             "placeable pods left waiting": found.left_waiting,
+            "evictions in vain or past a budget": found.wrong_evictions,
+            "restarted pods' places taken": found.lost_places,
             "extender crashes": self.crashes,
         }
 
     def __str__(self) -> str:
         settings, found, wakes = self.settings, self.findings, self.wake_seconds
         lines = [
-            f"seed {settings.seed}, profile {settings.profile}{'' if settings.reservations else ', no reservations'}",
+            f"seed {settings.seed}, profile {settings.profile}"
+            + ("" if settings.reservations else ", no reservations")
+            + ("" if settings.holds else ", no holds"),
             f"{found.created} pods created and {found.placed} placed in {self.seconds:.0f} s",
+            f"{found.evicted} evicted, {found.resized} resized, and {found.places_kept} places kept for a restart",
             f"{found.events} writes replayed, pending pods judged at {self.quiet_points} quiet points",
             "faults: " + (", ".join(f"{kind} {count}" for kind, count in sorted(self.faults.items())) or "none"),
             f"from the admitting change to the binding: median {statistics.median(wakes):.2f} s, "
@@ -90,8 +96,9 @@ def _run(box: Sandbox, settings: Settings, progress: Callable[[str], None]) -> R
     since, started = current_version(box.api), time.monotonic()
     faults = Faults(box, replicas, Random(f"faults {settings.seed}"))
     churn = Churn(box.api, faults, Random(settings.seed), settings.patience)
-    # The history is closed by a write to an object of each kind, so one claim has to outlast the run.
-    churn.create(*scene(), *App("spare", "lab", 1, volumes=True).volume_claims())
+    # The history is closed by a write to an object of each kind, so a claim and a budget outlast the run.
+    spare = App("spare", "lab", 1, volumes=True, min_available=0)
+    churn.create(*scene(), *spare.volume_claims(), *spare.budgets())
     quiet_versions, wakes, waves = [], [], 0
     while churn.created < settings.pods:
         waves += 1
@@ -115,8 +122,9 @@ def _start(box: Sandbox, settings: Settings) -> list[Replica]:
     box.start_kubelet()
     box.start_controller_manager(wait=False)
     box.start_operator(CONFIG, wait=False)
-    if not settings.reservations:
-        box.stowage_command = (sys.executable, "-P", str(Path(__file__).with_name("unreserved.py")))
+    if not (settings.reservations and settings.holds):
+        script = "unheld.py" if settings.reservations else "unreserved.py"
+        box.stowage_command = (sys.executable, "-P", str(Path(__file__).with_name(script)))
     replicas = [start_replica(box, name, CONFIG, profile=settings.profile) for name in ("a", "b")]
     for component in box.components.values():
         component.wait_ready()

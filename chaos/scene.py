@@ -2,14 +2,20 @@
 
 import json
 
-from chaos.checker.resources import DEVICE
+from chaos.checker.sizes import DEVICE
 from stowage_cli.sandbox import Object
 from stowage_cli.sandbox.provisioner import PROVISIONER
 
 HOST, RACK, ZONE = "kubernetes.io/hostname", "rack", "topology.kubernetes.io/zone"
 NAMESPACES = ("shop", "lab", "bank")
 TIERS = ("gold", "silver")
-CONFIG = {"pci_aliases": {"card": {"resource": DEVICE}}, "numa_default_nodes": 0, "hold_seconds": 10}
+CONFIG = {
+    "pci_aliases": {"card": {"resource": DEVICE}},
+    "numa_default_nodes": 0,
+    "hold_seconds": 10,
+    # Longer than a run, so that the checker needs no clock.
+    "keep_seconds": 36000,
+}
 _NODES = 48
 
 
@@ -32,8 +38,13 @@ def scene() -> list[Object]:
         *(manifest("v1", "Namespace", name) for name in NAMESPACES),
         *map(_node, range(_NODES)),
         manifest("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=1000),
+        manifest("scheduling.k8s.io/v1", "PriorityClass", "important", value=100),
         manifest("storage.k8s.io/v1", "StorageClass", "local", **storage),
         rule("Flavor", "large", vcpus=4, ram="8Gi"),
+        rule("Flavor", "huge", vcpus=10, ram="16Gi"),
+        rule("Flavor", "private", vcpus=2, ram="4Gi", namespaces=["bank", "lab"]),
+        rule("PlacementQuota", "all", "shop", hard={"instances": 90, "vcpus": 170}),
+        rule("PlacementQuota", "vault", "bank", hard={"ram": "40Gi"}, aggregate="vault"),
         rule("HostAggregate", "vault", hosts=["node-45", "node-46", "node-47"], dedicated={"namespaces": ["bank"]}),
         # Groups that pods join by selector come first: nothing would make a pod wait for one.
         *(

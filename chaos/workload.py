@@ -24,6 +24,13 @@ class App:
     annotations: dict[str, str] = field(default_factory=dict)
     spec: Object = field(default_factory=dict)
     volumes: bool = False
+    # How many of its pods a PodDisruptionBudget keeps, if it has one.
+    min_available: int | None = None
+
+    def budgets(self) -> list[Object]:
+        spec = {"selector": {"matchLabels": {"app": self.name}}, "minAvailable": self.min_available}
+        budget = manifest("policy/v1", "PodDisruptionBudget", self.name, self.namespace, spec=spec)
+        return [] if self.min_available is None else [budget]
 
     def server_groups(self) -> list[Object]:
         return [rule("ServerGroup", self.name, self.namespace, **self.group)] if self.group else []
@@ -47,6 +54,8 @@ class App:
         if self.volumes:
             spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
         labels = {"app": self.name, **self.labels, **{key: str(number % count) for key, count in self.dealt.items()}}
+        if self.volumes:
+            labels["stateful"] = "yes"
         if self.group:
             labels["stowage.dev/server-group"] = self.name
         pod = manifest("v1", "Pod", name, self.namespace, spec=spec)
@@ -56,9 +65,15 @@ class App:
 
 def random_app(random: Random, number: int) -> App:
     app = App(f"app-{number}", random.choice(NAMESPACES), random.randint(3, 10), random.choice(["250m", "1", "2"]))
-    random.choice([_apart, _apart, _together, _soft, _native, _devices, _devices, _sized, _stateful])(app, random)
+    random.choice([_apart, _apart, _together, _soft, _native, _devices, _devices, _sized, _stateful, _critical])(
+        app, random
+    )
     if random.random() < 0.15 and not app.volumes:
         app.labels["tier"] = random.choice(TIERS)
+    if random.random() < 0.15:
+        app.spec.setdefault("priorityClassName", "important")
+    if random.random() < 0.25:
+        app.min_available = app.size - random.randrange(2)
     return app
 
 
@@ -111,10 +126,23 @@ def _devices(app: App, random: Random) -> None:
 def _sized(app: App, random: Random) -> None:
     """Only Stowage knows how much room these take."""
     app.size, app.cpu, app.annotations = random.randint(2, 5), "250m", {"stowage.dev/flavor": "large"}
+    if random.random() < 0.25:
+        app.annotations["stowage.dev/flavor"] = "private"
     if app.namespace == "bank" and random.random() < 0.3:
         app.annotations["stowage.dev/aggregate"] = "vault"
 
 
+def _critical(app: App, random: Random) -> None:
+    """They often need others gone, for a size that kube-scheduler does not see."""
+    app.size, app.cpu, app.annotations = random.randint(1, 3), "250m", {"stowage.dev/flavor": "huge"}
+    app.spec = {"priorityClassName": random.choice(["important", "urgent"])}
+    if random.random() < 0.3:
+        app.group = {"policy": "anti-affinity", "topologyKey": RACK, "initialSize": app.size}
+
+
 def _stateful(app: App, random: Random) -> None:
+    """A fourth member waits for the place of one that restarts."""
     app.size, app.volumes = random.randint(2, 4), True
+    if random.random() < 0.5:
+        app.annotations = {"stowage.dev/flavor": "large"}
     app.group = {"policy": "anti-affinity", "topologyKey": ZONE}

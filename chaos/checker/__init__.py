@@ -2,6 +2,6 @@
 
 from chaos.checker.replay import Event, Findings, replay
 from chaos.checker.state import State
-from chaos.checker.waiting import left_waiting
+from chaos.checker.waiting import RESTARTED, left_waiting
 
-__all__ = ["Event", "Findings", "State", "left_waiting", "replay"]
+__all__ = ["RESTARTED", "Event", "Findings", "State", "left_waiting", "replay"]

@@ -1,12 +1,15 @@
 """Going through a history one write at a time."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from chaos.checker.evictions import Evictions
+from chaos.checker.places import Places
 from chaos.checker.resources import double_bookings
 from chaos.checker.rules import broken_rules
-from chaos.checker.state import Object, State, name_of, namespace_of
+from chaos.checker.state import Object, State, full_name, priority_of, uid_of
 from chaos.checker.waiting import left_waiting
 
 # A watch event's type, and its object.
@@ -18,48 +21,89 @@ class Findings:
     events: int = 0
     created: int = 0
     placed: int = 0
+    evicted: int = 0
+    places_kept: int = 0
+    resized: int = 0
     violations: list[str] = field(default_factory=list)
     double_bookings: list[str] = field(default_factory=list)
     left_waiting: list[str] = field(default_factory=list)
+    wrong_evictions: list[str] = field(default_factory=list)
+    lost_places: list[str] = field(default_factory=list)
 
 
 def replay(events: Iterable[Event], quiet_versions: Iterable[int]) -> Findings:
-    """Judge every placement against the cluster just before it, and the pending pods at each of `quiet_versions`.
+    """Judge every placement and eviction against the cluster just before it, and pending pods at `quiet_versions`.
 
     All kinds share one etcd, so their resourceVersions put the writes in their true order.
     """
-    state, findings, quiet = State(), Findings(), deque(sorted(quiet_versions))
-    seen_bound: set[str] = set()
-    for change, obj in sorted(events, key=_version):
-        while quiet and quiet[0] < _version((change, obj)):
-            _judge_waiting(state, quiet.popleft(), findings)
+    judge, quiet = _Judge(), deque(sorted(quiet_versions))
+    for change, obj in sorted(events, key=lambda event: _version(event[1])):
+        while quiet and quiet[0] < _version(obj):
+            judge.waiting(quiet.popleft())
+        judge.write(change, obj)
+    for version in quiet:
+        judge.waiting(version)
+    return judge.findings
+
+
+def _version(obj: Object) -> int:
+    return int(obj["metadata"]["resourceVersion"])
+
+
+class _Judge:
+    def __init__(self) -> None:
+        self.findings = Findings()
+        self._state, self._places, self._evictions = State(), Places(), Evictions()
+        self._bound: set[str] = set()
+        self._created_at: dict[str, int] = {}
+        # For each running pod that was resized: when it first was, and the pod before that.
+        self._resized: dict[str, tuple[int, Object]] = {}
+
+    def waiting(self, version: int) -> None:
+        self.findings.left_waiting += [f"version {version}: {problem}" for problem in left_waiting(self._state)]
+
+    def write(self, change: str, obj: Object) -> None:
+        findings, deleted = self.findings, change == "DELETED"
         findings.events += 1
         if obj["kind"] == "Pod":
             findings.created += change == "ADDED"
-            if "nodeName" in obj["spec"] and obj["metadata"]["uid"] not in seen_bound:
-                seen_bound.add(obj["metadata"]["uid"])
-                _judge_placement(state, obj, findings)
-        state.apply(obj, deleted=change == "DELETED")
-    for version in quiet:
-        _judge_waiting(state, version, findings)
-    return findings
+            self._pod(obj, deleted)
+        elif obj["kind"] == "PersistentVolumeClaim" and (deleted or "deletionTimestamp" in obj["metadata"]):
+            self._places.claim_went(obj)
+        self._state.apply(obj, deleted)
+        findings.evicted, findings.places_kept = len(self._evictions.evicted), self._places.kept
 
+    def _pod(self, pod: Object, deleted: bool) -> None:
+        state, uid, version = self._state, uid_of(pod), _version(pod)
+        self._created_at.setdefault(uid, version)
+        self.findings.wrong_evictions += [
+            f"version {version}: {each}" for each in self._evictions.judge(state, pod, deleted)
+        ]
+        node, before = pod["spec"].get("nodeName"), state.placed.get(uid)
+        if node and uid not in self._bound:
+            self._bound.add(uid)
+            self._evictions.overtake(state, pod, priority_of(pod), {node})
+            self._placement(pod)
+        elif before and deleted:
+            self._resized.pop(uid, None)
+            self._places.pod_went(state, before)
+        elif before and before["spec"]["containers"] != pod["spec"]["containers"]:
+            # No scheduler is asked, so it may take anyone's room.
+            self.findings.resized += 1
+            self._resized.setdefault(uid, (version, before))
+            self._places.forfeit(state, pod, math.inf)
+            self._evictions.overtake(state, pod, math.inf, {node})
 
-def _version(event: Event) -> int:
-    return int(event[1]["metadata"]["resourceVersion"])
-
-
-def _judge_placement(state: State, pod: Object, findings: Findings) -> None:
-    findings.placed += 1
-    name = pod["spec"]["nodeName"]
-    where = f"version {pod['metadata']['resourceVersion']}: {namespace_of(pod)}/{name_of(pod)} on {name}"
-    node = state.get("Node", name)
-    if node is None:
-        findings.violations.append(f"{where}: there is no such node")
-        return
-    findings.violations += [f"{where}: {problem}" for problem in broken_rules(state, pod, node)]
-    findings.double_bookings += [f"{where}: {problem}" for problem in double_bookings(state, pod, node)]
-
-
-def _judge_waiting(state: State, version: int, findings: Findings) -> None:
-    findings.left_waiting += [f"version {version}: {problem}" for problem in left_waiting(state)]
+    def _placement(self, pod: Object) -> None:
+        state, findings, name = self._state, self.findings, pod["spec"]["nodeName"]
+        findings.placed += 1
+        where, node = f"version {_version(pod)}: {full_name(pod)} on {name}", state.get("Node", name)
+        if node is None:
+            findings.violations.append(f"{where}: there is no such node")
+            return
+        # A pod that was there before a resize may have had its Binding on the way.
+        raced = [old for at, old in self._resized.values() if at > self._created_at[uid_of(pod)]]
+        with state.excluding([state.placed[uid_of(old)] for old in raced]), state.including(raced):
+            findings.violations += [f"{where}: {problem}" for problem in broken_rules(state, pod, node)]
+            findings.double_bookings += [f"{where}: {problem}" for problem in double_bookings(state, pod, node)]
+            findings.lost_places += [f"{where}: {problem}" for problem in self._places.taken_by(state, pod, node)]

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from chaos.checker.state import Object, State, annotation, json_annotation, thousandths
-
-# Every PCI alias stands for this extended resource.
-DEVICE = "example.com/accelerator"
+from chaos.checker.rules import broken_rules
+from chaos.checker.sizes import size_of, specs_of
+from chaos.checker.state import Object, State, json_annotation, thousandths
 
 # A part of a node: ("disk", 0), ("gpu", 1), ("cell cpu", 0) or ("cell memory", 0).
 Part = tuple[str, int]
@@ -24,7 +23,11 @@ def double_bookings(state: State, pod: Object, node: Object) -> Iterator[str]:
             yield f"its claim lacks the {amount} of {kind} that it asked for"
 
 
-def has_room(state: State, pod: Object, node: Object) -> bool:
+def is_allowed(state: State, pod: Object, node: Object) -> bool:
+    return _has_room(state, pod, node) and not any(broken_rules(state, pod, node))
+
+
+def _has_room(state: State, pod: Object, node: Object) -> bool:
     """For a pending pod. Disks may be any; vGPUs come from one GPU, and the pod fits in one NUMA cell."""
     if any(_overdrawn(state, pod, node)):
         return False
@@ -38,33 +41,18 @@ def has_room(state: State, pod: Object, node: Object) -> bool:
 
 
 def _overdrawn(state: State, pod: Object, node: Object) -> Iterator[str]:
-    sizes = [_size(state, other) for other in state.pods_on(node)]
-    for resource, amount in _size(state, pod).items():
+    sizes = [size_of(state, other) for other in state.pods_on(node)]
+    for resource, amount in size_of(state, pod).items():
         free = thousandths(node["status"]["allocatable"].get(resource, 0)) - sum(each[resource] for each in sizes)
         if amount > free:
             yield f"it takes {amount / 1000:g} {resource}, of which {free / 1000:g} is free"
 
 
-def _specs(pod: Object) -> Object:
-    return json_annotation(pod, "stowage.dev/extra-specs")
-
-
-def _size(state: State, pod: Object) -> Counter[str]:
-    size = Counter({"pods": 1000})
-    for container in pod["spec"]["containers"]:
-        size.update({name: thousandths(amount) for name, amount in container["resources"].get("requests", {}).items()})
-    if flavor := state.get("Flavor", annotation(pod, "stowage.dev/flavor")):
-        size |= Counter(cpu=thousandths(flavor["spec"]["vcpus"]), memory=thousandths(flavor["spec"]["ram"]))
-    if alias := _specs(pod).get("pci_passthrough:alias"):
-        size |= Counter({DEVICE: thousandths(alias.partition(":")[2])})
-    return size
-
-
 def _asked(state: State, pod: Object) -> dict[str, int]:
-    specs = _specs(pod)
+    specs = specs_of(pod)
     asked = {"disk": int(specs.get("local_disk:disk_num", 0)), "gpu": int(specs.get("resources:VGPU", 0))}
     if "hw:numa_nodes" in specs:
-        size = _size(state, pod)
+        size = size_of(state, pod)
         asked |= {"cell cpu": size["cpu"], "cell memory": size["memory"] // 1000}
     return {kind: amount for kind, amount in asked.items() if amount}
 
@@ -97,5 +85,5 @@ def _suits(pod: Object, node: Object, part: Part) -> bool:
     if part[0] != "disk":
         return True
     disks = json_annotation(node, "stowage.dev/inventory").get("localDisks", [])
-    least = thousandths(f"{_specs(pod).get('local_disk:size_gb', 0)}Gi")
+    least = thousandths(f"{specs_of(pod).get('local_disk:size_gb', 0)}Gi")
     return part[1] < len(disks) and thousandths(disks[part[1]]) >= least

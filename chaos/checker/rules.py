@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from chaos.checker.state import Object, State, annotation, labels_of, name_of, namespace_of, selects
+from chaos.checker.tenancy import beyond_tenancy, quotas_of
 
 _GROUP_LABEL = "stowage.dev/server-group"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -14,6 +15,13 @@ def broken_rules(state: State, pod: Object, node: Object) -> Iterator[str]:
     neighbours = [other for other in state.placed.values() if namespace_of(other) == namespace_of(pod)]
     yield from _server_groups(state, pod, node, neighbours)
     yield from _pod_affinity(state, pod, node, neighbours)
+    yield from beyond_tenancy(state, pod, node, neighbours)
+
+
+def competes(state: State, pod: Object, other: Object, nodes: set[str]) -> bool:
+    """Whether the pod can take room that the other needs: on one of the nodes, or in a quota."""
+    shares_quota = namespace_of(pod) == namespace_of(other) and bool(quotas_of(state, pod))
+    return shares_quota or pod["spec"].get("nodeName") in nodes
 
 
 def groups_of(state: State, pod: Object) -> list[Object]:

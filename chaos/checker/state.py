@@ -3,6 +3,9 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 Object = dict[str, Any]
@@ -24,12 +27,36 @@ class State:
             table.pop(key, None)
         else:
             table[key] = obj
-        if obj["kind"] == "Pod" and (node := obj["spec"].get("nodeName")):
-            for index in (self.placed, self._by_node[node]):
-                if deleted or obj["status"]["phase"] in ("Succeeded", "Failed"):
-                    index.pop(meta["uid"], None)
-                else:
-                    index[meta["uid"]] = obj
+        if obj["kind"] == "Pod" and "nodeName" in obj["spec"]:
+            self._count(_as_claimed(obj), not deleted and obj["status"]["phase"] not in ("Succeeded", "Failed"))
+
+    @contextmanager
+    def including(self, pods: list[Object]) -> Iterator[None]:
+        """In the block, these pods count on their nodes too."""
+        for pod in pods:
+            self._count(pod, True)
+        try:
+            yield
+        finally:
+            for pod in pods:
+                self._count(pod, False)
+
+    @contextmanager
+    def excluding(self, pods: list[Object]) -> Iterator[None]:
+        for pod in pods:
+            self._count(pod, False)
+        try:
+            yield
+        finally:
+            for pod in pods:
+                self._count(pod, True)
+
+    def _count(self, pod: Object, counts: bool) -> None:
+        for index in (self.placed, self._by_node[pod["spec"]["nodeName"]]):
+            if counts:
+                index[uid_of(pod)] = pod
+            else:
+                index.pop(uid_of(pod), None)
 
     def get(self, kind: str, name: str, namespace: str = "") -> Object | None:
         return self._objects[kind].get((namespace, name))
@@ -43,6 +70,36 @@ class State:
     def domain(self, pod: Object, key: str) -> str | None:
         node = self.get("Node", pod["spec"]["nodeName"])
         return labels_of(node).get(key) if node else None
+
+
+def _as_claimed(pod: Object) -> Object:
+    """A pod keeps the Flavor that it was placed with, however its annotation is edited."""
+    if not (flavor := json_annotation(pod, "stowage.dev/claim").get("flavor")):
+        return pod
+    annotations = pod["metadata"]["annotations"] | {"stowage.dev/flavor": flavor}
+    return pod | {"metadata": pod["metadata"] | {"annotations": annotations}}
+
+
+def claim_of(state: State, pod: Object) -> Object | None:
+    """The pod's PersistentVolumeClaim. The workload's pods have one at the most."""
+    names = [
+        each["persistentVolumeClaim"]["claimName"]
+        for each in pod["spec"].get("volumes", [])
+        if "persistentVolumeClaim" in each
+    ]
+    return state.get("PersistentVolumeClaim", names[0], namespace_of(pod)) if names else None
+
+
+def uid_of(obj: Object) -> str:
+    return str(obj["metadata"]["uid"])
+
+
+def full_name(obj: Object) -> str:
+    return f"{namespace_of(obj)}/{name_of(obj)}"
+
+
+def priority_of(pod: Object) -> int:
+    return int(pod["spec"].get("priority", 0))
 
 
 def name_of(obj: Object) -> str:
@@ -67,6 +124,7 @@ def json_annotation(obj: Object, key: str) -> Object:
     return value
 
 
+@cache
 def thousandths(quantity: object) -> int:
     match = re.fullmatch(r"(\d+)(|m|Mi|Gi)", str(quantity))
     if not match:

@@ -2,28 +2,49 @@
 
 from collections.abc import Iterator
 
-from chaos.checker.resources import has_room
-from chaos.checker.rules import broken_rules, groups_of, is_member
-from chaos.checker.state import Object, State, annotation, name_of, namespace_of
+from chaos.checker.evictions import PREEMPTING
+from chaos.checker.resources import is_allowed
+from chaos.checker.rules import groups_of, is_member
+from chaos.checker.state import Object, State, annotation, claim_of, full_name, labels_of, name_of, priority_of
+
+# On a pod that follows another onto its volume.
+RESTARTED = "restarted"
 
 
 def left_waiting(state: State) -> Iterator[str]:
-    for pod in state.all("Pod"):
-        if "nodeName" in pod["spec"] or "deletionTimestamp" in pod["metadata"]:
-            continue
-        name = f"{namespace_of(pod)}/{name_of(pod)}"
-        if node := _volume_node(state, pod):
-            yield f"{name} is stranded by its volume on {node}"
-        elif found := next((node for node in state.all("Node") if _fits(state, pod, node, _needed(state, pod))), None):
-            yield f"{name} could go on {name_of(found)}"
+    """For a state in which every pod that went from a volume has its successor."""
+    pending = [pod for pod in state.all("Pod") if "nodeName" not in pod["spec"]]
+    pending = [pod for pod in pending if "deletionTimestamp" not in pod["metadata"]]
+    kept = [
+        pod | {"spec": pod["spec"] | {"nodeName": node}}
+        for pod in pending
+        if RESTARTED in labels_of(pod) and (node := _volume_node(state, pod))
+    ]
+    for pod in pending:
+        rivals = [
+            each for each in kept if priority_of(each) >= priority_of(pod) and each["metadata"] != pod["metadata"]
+        ]
+        with state.including(rivals):
+            problem = _problem(state, pod)
+        if problem:
+            yield f"{full_name(pod)} {problem}"
+
+
+def _problem(state: State, pod: Object) -> str:
+    tied_to, needed = _volume_node(state, pod), _needed(state, pod)
+    if annotation(pod, PREEMPTING):
+        return "is still preempting"
+    # A higher priority may have taken the place of one that restarted.
+    if tied_to and RESTARTED not in labels_of(pod):
+        return f"is stranded by its volume on {tied_to}"
+    nodes = (node for node in state.all("Node") if tied_to in ("", name_of(node)))
+    found = next((node for node in nodes if _fits(state, pod, node, needed)), None)
+    return f"could go on {name_of(found)}" if found else ""
 
 
 def _volume_node(state: State, pod: Object) -> str:
-    for volume in pod["spec"].get("volumes", []):
-        claim = state.get("PersistentVolumeClaim", volume["persistentVolumeClaim"]["claimName"], namespace_of(pod))
-        if claim and (node := annotation(claim, "volume.kubernetes.io/selected-node")):
-            return node
-    return ""
+    claim = claim_of(state, pod)
+    return annotation(claim, "volume.kubernetes.io/selected-node") if claim else ""
 
 
 def _needed(state: State, pod: Object) -> int:
@@ -38,13 +59,9 @@ def _needed(state: State, pod: Object) -> int:
     return int(max(sizes, default=1))
 
 
-def _allowed(state: State, pod: Object, node: Object) -> bool:
-    return has_room(state, pod, node) and not any(broken_rules(state, pod, node))
-
-
 def _fits(state: State, pod: Object, node: Object, count: int) -> bool:
     """The pod on that node, and `count` - 1 copies of it on the first nodes that take them."""
-    if not _allowed(state, pod, node):
+    if not is_allowed(state, pod, node):
         return False
     if count == 1:
         return True
@@ -54,7 +71,7 @@ def _fits(state: State, pod: Object, node: Object, count: int) -> bool:
         "spec": pod["spec"] | {"nodeName": name_of(node)},
     }
     state.apply(copy)
-    following = next((each for each in state.all("Node") if _allowed(state, pod, each)), None)
+    following = next((each for each in state.all("Node") if is_allowed(state, pod, each)), None)
     fits = following is not None and _fits(state, pod, following, count - 1)
     state.apply(copy, deleted=True)
     return fits

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from chaos.checker import replay
-from chaos.checker.resources import DEVICE
+from chaos.checker.sizes import DEVICE
 from tests.e2e.harness import ROOT, aggregate, flavor, group, node, pod
 
 INVENTORY = {"localDisks": ["100Gi", "900Gi"], "vgpus": [{"count": 2}], "numa": [{"cpus": 2, "memory": "8Gi"}]}
@@ -105,6 +105,81 @@ def test_a_pod_whose_volume_is_on_a_node_that_it_cannot_use_is_stranded():
     meta = {"name": "data", "namespace": "default", "annotations": {"volume.kubernetes.io/selected-node": "a"}}
     waiting = pod("p", cpu=99, volumes=[{"persistentVolumeClaim": {"claimName": "data"}}])
     assert "stranded" in check({"kind": "PersistentVolumeClaim", "metadata": meta}, waiting).left_waiting[0]
+
+
+def quota(**spec):
+    return {"kind": "PlacementQuota", "metadata": {"name": "q", "namespace": "default"}, "spec": spec}
+
+
+LARGE = {"annotations": {"stowage.dev/flavor": "large"}}
+
+
+def test_a_quota_counts_flavors_in_full_on_its_own_hosts_and_a_private_flavor_is_closed():
+    scene = flavor("large", 2, "1Gi"), aggregate("x", hosts=["a"]), pod("first", nodeName="a", **LARGE)
+    second = pod("second", nodeName="b", **LARGE)
+
+    assert "3 vcpus of quota q" in check(quota(hard={"vcpus": 3}), *scene, second).violations[0]
+    assert check(quota(hard={"vcpus": 3}), *scene, pod("second", **LARGE)).left_waiting == []
+    assert check(quota(hard={"vcpus": 3}, aggregate="x"), *scene, second).violations == []
+    assert "closed" in check(flavor("large", 2, "1Gi", namespaces=["bank"]), second).violations[0]
+
+
+def test_a_resize_binds_only_the_pods_that_come_after_it():
+    small, grown = (pod("first", nodeName="a", cpu=cpu) for cpu in (1, 4))
+    waiting, bound = pod("second", cpu=1), pod("second", nodeName="a", cpu=1)
+
+    assert check(small, grown, waiting, bound).double_bookings
+    assert not check(small, waiting, grown, bound).double_bookings
+
+
+@pytest.mark.parametrize(("priority", "claim_goes", "lost"), [(5, False, 1), (6, False, 0), (5, True, 0)])
+def test_a_restarting_pods_room_may_go_only_to_a_higher_priority(priority, claim_goes, lost):
+    claim = {"kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "default"}}
+    db = {"nodeName": "a", "cpu": 3, "priority": 5, "volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}
+    gone = [claim, pod("db", **db), ("DELETED", pod("db", **db)), *[("DELETED", claim)] * claim_goes]
+
+    assert len(check(*gone, pod("rival", nodeName="a", cpu=2, priority=priority)).lost_places) == lost
+    assert check(*gone, pod("small", nodeName="a", cpu=1), pod("next", **db)).lost_places == []
+
+
+def in_condition(obj, kind, **fields):
+    return obj | {"status": {"phase": "Running", "conditions": [{"type": kind, "status": "True", **fields}]}}
+
+
+def preemptor(cpu=4, priority=1):
+    record = json.dumps({"node": "a", "victims": ["victim"]})
+    return pod("urgent", cpu=cpu, priority=priority, annotations={"stowage.dev/preempting": record})
+
+
+VICTIM = in_condition(pod("victim", nodeName="a", cpu=1, **WEB), "Ready")
+EVICTED = in_condition(VICTIM, "DisruptionTarget", reason="EvictionByEvictionAPI")
+GAVE_UP = pod("urgent", cpu=4, priority=1)
+BUDGET = {
+    "kind": "PodDisruptionBudget",
+    "metadata": {"name": "web", "namespace": "default"},
+    "spec": {"selector": {"matchLabels": {"app": "web"}}, "minAvailable": 1},
+}
+EVICTIONS = {
+    "for no pod": [EVICTED],
+    "no higher": [preemptor(priority=0), EVICTED],
+    "still does not fit": [preemptor(cpu=5), EVICTED],
+    "gave up": [preemptor(), EVICTED, GAVE_UP],
+    "scheduler preempts too": [preemptor(), EVICTED, preemptor() | {"status": {"nominatedNodeName": "b"}}],
+    "past budget": [BUDGET, preemptor(), EVICTED],
+}
+
+
+@pytest.mark.parametrize(("words", "steps"), EVICTIONS.items(), ids=EVICTIONS)
+def test_an_eviction_in_vain_or_past_a_budget_is_found(words, steps):
+    (problem,) = check(VICTIM, *steps).wrong_evictions
+    assert words in problem
+
+
+def test_an_eviction_is_right_if_the_pod_is_bound_or_a_higher_priority_takes_the_room():
+    start = VICTIM, BUDGET, in_condition(pod("other", nodeName="b", **WEB), "Ready"), preemptor(), EVICTED
+
+    assert check(*start, ("DELETED", VICTIM), pod("urgent", nodeName="a", cpu=4)).wrong_evictions == []
+    assert check(*start, pod("higher", nodeName="a", priority=2), GAVE_UP).wrong_evictions == []
 
 
 def test_the_checker_imports_nothing_of_stowage():

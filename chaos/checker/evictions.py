@@ -1,0 +1,124 @@
+"""Stowage's evictions: each is for a pod of higher priority that then gets its place, and is within its budget."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from chaos.checker.resources import is_allowed
+from chaos.checker.rules import competes
+from chaos.checker.state import (
+    Object,
+    State,
+    full_name,
+    json_annotation,
+    labels_of,
+    name_of,
+    namespace_of,
+    priority_of,
+    selects,
+    uid_of,
+)
+
+PREEMPTING = "stowage.dev/preempting"
+
+
+@dataclass
+class _Preemption:
+    pod: Object
+    record: Object
+    evicted: list[str] = field(default_factory=list)
+    # A higher priority or a resize has had a right to the room since.
+    overtaken: bool = False
+
+    @property
+    def nodes(self) -> set[str]:
+        return _nodes(self.record)
+
+
+class Evictions:
+    def __init__(self) -> None:
+        # The uids of the pods that went through the Eviction API.
+        self.evicted: set[str] = set()
+        # Those under way, by the preemptor's uid, and the last that named each victim.
+        self._open: dict[str, _Preemption] = {}
+        self._naming: dict[str, _Preemption] = {}
+        # Pods that have been Ready and were not evicted. The disruption controller may not know yet of other losses.
+        self._healthy: dict[str, Object] = {}
+
+    def overtake(self, state: State, intruder: Object, priority: float, nodes: set[str]) -> None:
+        for each in self._open.values():
+            if priority > priority_of(each.pod) and (nodes & each.nodes or competes(state, intruder, each.pod, set())):
+                each.overtaken = True
+
+    def judge(self, state: State, pod: Object, deleted: bool) -> Iterator[str]:
+        """For every write to a pod, before the state has it."""
+        uid = uid_of(pod)
+        if uid not in self.evicted and _has_condition(pod, "DisruptionTarget", "EvictionByEvictionAPI"):
+            self.evicted.add(uid)
+            yield from self._past_budget(state, pod)
+            yield from self._in_vain(state, pod)
+        elif uid not in self.evicted and _has_condition(pod, "Ready"):
+            self._healthy[full_name(pod)] = pod
+        if deleted or "nodeName" in pod["spec"]:
+            self._open.pop(uid, None)
+        else:
+            yield from self._follow(state, pod)
+
+    def _follow(self, state: State, pod: Object) -> Iterator[str]:
+        uid, record = uid_of(pod), json_annotation(pod, PREEMPTING)
+        before, nominated = self._open.get(uid), pod["status"].get("nominatedNodeName")
+        if before and before.evicted and not before.overtaken:
+            if record != before.record:
+                yield f"{', '.join(before.evicted)} left for {full_name(pod)}, which then gave up"
+            elif nominated and nominated != record["node"]:
+                yield f"{', '.join(before.evicted)} left for {full_name(pod)}, for which the scheduler preempts too"
+        if not record:
+            self._open.pop(uid, None)
+        elif before is None or record != before.record:
+            self._open[uid] = _Preemption(pod, record)
+            self._naming |= dict.fromkeys(record.get("victims", []), self._open[uid])
+        self.overtake(state, pod, priority_of(pod), {nominated} if nominated else _nodes(record))
+
+    def _in_vain(self, state: State, victim: Object) -> Iterator[str]:
+        preemption, name = self._naming.get(uid_of(victim)), full_name(victim)
+        if preemption is None:
+            yield f"{name} was evicted for no pod"
+            return
+        preemption.evicted.append(name)
+        pod, node = preemption.pod, state.get("Node", preemption.record["node"])
+        if priority_of(victim) >= priority_of(pod):
+            yield f"{name} was evicted for {full_name(pod)}, whose priority is no higher"
+        if uid_of(pod) in self._open and not preemption.overtaken:
+            leaving = [each for uid, each in state.placed.items() if uid in preemption.record["victims"]]
+            with state.excluding(leaving):
+                fits = node is not None and is_allowed(state, pod, node)
+            if not fits:
+                yield f"{name} was evicted for {full_name(pod)}, which still does not fit"
+
+    def _past_budget(self, state: State, victim: Object) -> Iterator[str]:
+        if self._healthy.pop(full_name(victim), None) is None:
+            return
+        for budget in state.all("PodDisruptionBudget"):
+            left = (
+                sum(_is_guarded(each, budget) for each in self._healthy.values())
+                if _is_guarded(victim, budget)
+                else None
+            )
+            if left is not None and left < budget["spec"]["minAvailable"]:
+                yield f"{full_name(victim)} was evicted past budget {name_of(budget)}, which has {left} pods left"
+
+
+def _is_guarded(pod: Object, budget: Object) -> bool:
+    return namespace_of(pod) == namespace_of(budget) and selects(budget["spec"]["selector"], labels_of(pod))
+
+
+def _nodes(record: Object) -> set[str]:
+    slots = (slot["node"] for slots in record.get("slots", {}).values() for slot in slots)
+    return {record["node"], *slots} if record else set()
+
+
+def _has_condition(pod: Object, kind: str, reason: str | None = None) -> bool:
+    conditions = pod["status"].get("conditions", [])
+    return any(
+        each["type"] == kind and each["status"] == "True" and reason in (None, each.get("reason"))
+        for each in conditions
+    )
