@@ -6,6 +6,7 @@ volumes, from which an extender that was not running learns of it.
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -119,9 +120,11 @@ class Keeper:
                     opened_at.pop(key, None)
                     self._stale.update(dict.fromkeys((pod.metadata.namespace, claim) for claim in pod.volume_claims))
                 elif opened_at.get(key) != self._cluster.opened_at and self._cluster.holds.open_slots(hold):
+                    started = time.monotonic()
                     self._stay_in_zone(hold, pod)
                     opened_at[key] = self._cluster.opened_at
-                    await asyncio.sleep(0)
+                    # A drain leaves hundreds of holds, and the scheduler needs the time for their pods.
+                    await asyncio.sleep(4 * (time.monotonic() - started))
 
     def _stay_in_zone(self, hold: Hold, pod: Pod) -> None:
         """If the pod's node would no longer take it, as after a cordon, hold room on another of its zone."""

@@ -7,7 +7,8 @@ marked Unschedulable without nominating it, which is after the scheduler's own p
 import asyncio
 import logging
 import time
-from collections.abc import Collection, Coroutine, Iterable
+from collections import Counter
+from collections.abc import Collection, Coroutine, Iterable, Sequence
 
 from stowage.api.objects import Pod
 from stowage.api.preempting import read_preempting
@@ -16,19 +17,24 @@ from stowage.cluster.events import Event, PendingPodChanged
 from stowage.cluster.pending_holds import preemptor_key
 from stowage.engine import Engine
 from stowage.engine.host_scan import cost
-from stowage.engine.preemption import PREEMPTION, PreemptionSearch, may_preempt
+from stowage.engine.preemption import PreemptionSearch, is_allowed, lowest_priority, may_preempt
+from stowage.inventory.budgets import Disruptions, budgets_known
 from stowage.kube import KubeClient
 from stowage_extender.annotator import PodRef
 from stowage_extender.gate import ServingGate
 from stowage_extender.metrics import Metrics
 from stowage_extender.preemptions import Preemptions
+from stowage_extender.preemptor_queue import PreemptorQueue
 from stowage_extender.waker import Waker
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.05
-# The least time between two searches for one pod.
+# After this long, the queue is asked again, so that new pods do not wait behind one namespace's costly ones.
+_ROUND_SECONDS = 0.25
+# The least time between two searches for one pod, and the most after its preemptions were given up.
 _AGAIN_SECONDS = 0.5
+_LONGEST_BACK_OFF_SECONDS = 600
 # How long the scheduler's nomination may take to show, and how long a pod that could not be evicted is left alone.
 _NOMINATION_SECONDS = 10
 _SPARED_SECONDS = 30
@@ -49,30 +55,35 @@ class Preempter:
         # Stowage's pods are those of these schedulers, and any that a scheduler has sent to the extender.
         self._scheduler_names = scheduler_names
         self._seen: set[str] = set()
-        # The unschedulable pods: in which state of the cluster each was last searched for, and when it next may be.
-        self._candidates: dict[str, tuple[int, float]] = {}
+        self._queue = PreemptorQueue()
+        # The pods that have the record of a preemption.
+        self._recorded: set[str] = set()
+        self._given_up: Counter[str] = Counter()
         self._left_to_scheduler: dict[str, float] = {}
         self._spared: dict[str, float] = {}
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._tasks: dict[str, asyncio.Task[bool]] = {}
         self._cluster.listeners.append(self._on_change)
 
     def refused(self, uid: str) -> None:
         """The scheduler has sent this pod to filter, which left it no host."""
         self._seen.add(uid)
+        self._queue.retry(uid)
 
     def yields_to_scheduler(self, pod: Pod, choices: Iterable[list[PodInfo]]) -> bool:
         """Whether the scheduler may go on to evict one of these sets. If not, Stowage has a better way or has begun."""
-        uid, costs = pod.metadata.uid, [cost(victims)[:2] for victims in choices]
+        uid, ranks = pod.metadata.uid, [self._rank(victims) for victims in choices]
         self._seen.add(uid)
         if self._cluster.holds.get(preemptor_key(uid)):
             return False
-        if costs and may_preempt(self._engine, pod):
+        if ranks and self._may_preempt(pod):
             search = self._search(pod)
             search.run(self._engine.budget.allowance(pod, background=False))
+            own = search.best()
             self._engine.budget.charge(pod, search.spent)
-            if (own := search.best()) and own.victims and cost(own.victims)[:2] < min(costs):
+            if own and own.victims and self._rank(own.victims) < min(ranks):
+                self._queue.retry(uid)
                 return False
-        if costs:
+        if ranks:
             self._left_to_scheduler[uid] = time.monotonic() + _NOMINATION_SECONDS
         return True
 
@@ -83,84 +94,112 @@ class Preempter:
     async def run(self) -> None:
         try:
             while True:
-                await asyncio.sleep(_TICK_SECONDS)
-                for uid in self._due():
-                    await self._consider(uid)
+                started = time.monotonic()
+                turns = [] if self._gate.problem() else self._due()
+                idle = max(_TICK_SECONDS, 50 * (time.monotonic() - started))
+                for turn in turns:
+                    for uid in turn:
+                        await self._take_turn(uid)
+                    if time.monotonic() > started + _ROUND_SECONDS:
+                        break
+                await asyncio.sleep(0 if turns else idle)
         finally:
             self.stand_down()
 
-    def _due(self) -> list[str]:
-        """One pod of each namespace, so that they take turns: the most important that is due, and those first."""
-        if not self._candidates or self._gate.problem():
-            return []
-        now, cluster, chosen = time.monotonic(), self._cluster, dict[str, tuple[int, float, str]]()
+    def _due(self) -> list[list[str]]:
+        """Take up the preemptions that nobody is carrying out. Returns the pods to search for."""
+        now, cluster = time.monotonic(), self._cluster
+        for uid in self._recorded - self._tasks.keys():
+            if record := read_preempting(pod := cluster.pending[uid]):
+                self._start(uid, self._preemptions.carry_on(PodRef.of(pod), record))
         if any(until < now for until in self._spared.values()):
             self._spared = {uid: until for uid, until in self._spared.items() if until >= now}
-            self._candidates = dict.fromkeys(self._candidates, (-1, 0))
-        for uid, (opened_at, at) in self._candidates.items():
-            if (
-                opened_at != cluster.opened_at
-                and max(at, self._left_to_scheduler.get(uid, 0)) < now
-                and uid not in self._tasks
-            ):
-                pod = cluster.pending[uid]
-                rank = -pod.spec.priority, at, uid
-                chosen[pod.metadata.namespace] = min(rank, chosen.get(pod.metadata.namespace, rank))
-        return [uid for *_, uid in sorted(chosen.values())]
+            self._queue.retry_all()
+        if not self._queue or not budgets_known(cluster):
+            return []
+        return self._queue.turns(lowest_priority(cluster), cluster.opened_at)
 
-    async def _consider(self, uid: str) -> None:
-        cluster, started = self._cluster, time.monotonic()
-        if uid not in self._candidates or self._gate.problem():
-            return
-        pod = cluster.pending[uid]
-        if record := read_preempting(pod):
-            self._start(uid, self._preemptions.carry_on(PodRef.of(pod), record))
-            return
-        self._candidates[uid] = cluster.opened_at, started + _AGAIN_SECONDS
-        if not self._is_stuck(pod):
-            return
-        search, worked = self._search(pod), 0.0
-        while not search.run(self._engine.budget.allowance(pod, background=True)):
-            worked += (spell := time.monotonic() - started)
-            await asyncio.sleep(self._waker.rest_after(spell))
-            started = time.monotonic()
-        if uid not in self._candidates or self._left_to_scheduler.get(uid, 0) > started or self._gate.problem():
-            return
-        pod = cluster.pending[uid]
-        self._candidates[uid] = self._candidates[uid][0], started + max(_AGAIN_SECONDS, 10 * worked)
-        if (preemption := search.best()) and preemption.victims:
-            self._start(uid, self._preemptions.begin(pod, self._preemptions.hold(pod, preemption)))
-        elif search.found:
-            # The cluster has changed under the search.
-            self._candidates[uid] = -1, self._candidates[uid][1]
-        await asyncio.sleep(self._waker.rest_after(time.monotonic() - started))
+    async def _take_turn(self, uid: str) -> None:
+        self._queue.searched(uid, self._cluster.opened_at)
+        self._queue.delay(uid, _AGAIN_SECONDS)
+        try:
+            worked = await self._consider(uid)
+        except Exception:
+            log.exception("cannot look for victims for the pod with uid %s", uid)
+            worked = 1.0
+        self._queue.delay(uid, 10 * worked)
+
+    async def _consider(self, uid: str) -> float:
+        """Begin a preemption for the pod, if there is one. Returns how many seconds of work that took."""
+        started, worked = time.monotonic(), 0.0
+        if self._is_free(uid) and self._is_stuck(pod := self._cluster.pending[uid]):
+            search = self._search(pod)
+            while not search.run(self._engine.budget.allowance(pod, background=True)):
+                worked += (spell := time.monotonic() - started)
+                await asyncio.sleep(self._waker.rest_after(spell))
+                started = time.monotonic()
+            if self._is_free(uid):
+                pod = self._cluster.pending[uid]
+                if (preemption := search.best()) and preemption.victims:
+                    self._start(uid, self._preemptions.begin(pod, self._preemptions.hold(pod, preemption)))
+                elif search.found:
+                    # The cluster has changed under the search.
+                    self._queue.retry(uid)
+        spell = time.monotonic() - started
+        await asyncio.sleep(self._waker.rest_after(spell))
+        return worked + spell
+
+    def _is_free(self, uid: str) -> bool:
+        """Whether neither Stowage nor the scheduler is preempting for the pod. If one is, it is looked at again."""
+        busy = uid in self._tasks or uid in self._recorded or uid in self._cluster.reserved
+        if busy or self._left_to_scheduler.get(uid, 0) > time.monotonic() or self._gate.problem():
+            self._queue.retry(uid)
+            return False
+        return uid in self._queue
+
+    def _may_preempt(self, pod: Pod) -> bool:
+        # Without the budgets, one victim could go and the next be refused.
+        return budgets_known(self._cluster) and may_preempt(self._engine, pod)
 
     def _is_stuck(self, pod: Pod) -> bool:
         """Whether the pod is Stowage's to place, may preempt, and fits nowhere."""
-        ours = pod.metadata.uid in self._seen or pod.spec.scheduler_name in self._scheduler_names
-        if not ours or pod.metadata.uid in self._cluster.reserved or not may_preempt(self._engine, pod):
+        uid = pod.metadata.uid
+        if not (uid in self._seen or pod.spec.scheduler_name in self._scheduler_names) or not self._may_preempt(pod):
             return False
         verdict = self._engine.check(pod, background=True)
-        if verdict.unfinished and verdict.error:
-            self._candidates[pod.metadata.uid] = -1, time.monotonic() + _AGAIN_SECONDS
+        # Another pod may take the room first, which is no opening.
+        if verdict.feasible.any() or (verdict.unfinished and verdict.error):
+            self._queue.retry(uid)
         return not verdict.error and not verdict.feasible.any()
 
     def _search(self, pod: Pod) -> PreemptionSearch:
         def may_evict(victim: PodInfo) -> bool:
-            return victim.uid not in self._cluster.reserved and victim.uid not in self._spared
+            # It can be evicted once it is bound, which is no opening either.
+            if reserved := victim.uid in self._cluster.reserved:
+                self._queue.retry(pod.metadata.uid)
+            return not reserved and victim.uid not in self._spared
 
         return PreemptionSearch(self._engine, pod, self._waker.offered(pod.metadata.uid), may_evict)
+
+    def _rank(self, victims: Sequence[PodInfo]) -> tuple[bool, float, int]:
+        """Lower is better. Like kube-scheduler, it puts any way that keeps the budgets before one that does not."""
+        disruptions = Disruptions(self._cluster)
+        return any(disruptions.evict(each) for each in victims), *cost(victims)[:2]
 
     def _spare(self, victim: PodInfo) -> None:
         self._spared[victim.uid] = time.monotonic() + _SPARED_SECONDS
 
-    def _start(self, uid: str, work: Coroutine[None, None, None]) -> None:
-        def done(task: asyncio.Task[None]) -> None:
+    def _start(self, uid: str, work: Coroutine[None, None, bool]) -> None:
+        """`work` returns whether it gave up. Whatever made it do so may happen again, so the pod backs off."""
+
+        def done(task: asyncio.Task[bool]) -> None:
             del self._tasks[uid]
             if not task.cancelled() and task.exception():
                 log.error("a preemption failed", exc_info=task.exception())
-            if uid in self._candidates:
-                self._candidates[uid] = -1, time.monotonic() + _AGAIN_SECONDS
+            elif not task.cancelled() and task.result() and uid in self._cluster.pending:
+                self._given_up[uid] += 1
+            self._queue.retry(uid)
+            self._queue.delay(uid, min(_AGAIN_SECONDS * 4 ** min(self._given_up[uid], 9), _LONGEST_BACK_OFF_SECONDS))
 
         self._tasks[uid] = asyncio.create_task(work)
         self._tasks[uid].add_done_callback(done)
@@ -173,12 +212,14 @@ class Preempter:
             self._left_to_scheduler.pop(uid, None)
         if pod is None:
             self._seen.discard(uid)
-        if pod and (read_preempting(pod) or (self._cluster.config[PREEMPTION] and _is_unschedulable(pod))):
-            self._candidates[uid] = -1, self._candidates.get(uid, (0, 0.0))[1]
+            self._given_up.pop(uid, None)
+        (self._recorded.add if pod and read_preempting(pod) else self._recorded.discard)(uid)
+        if pod and is_allowed(self._cluster, pod) and _is_unschedulable(pod):
+            self._queue.add(pod)
         else:
-            self._candidates.pop(uid, None)
+            self._queue.discard(uid)
 
 
 def _is_unschedulable(pod: Pod) -> bool:
     refused = any(each.type == "PodScheduled" and each.reason == "Unschedulable" for each in pod.status.conditions)
-    return refused and not pod.status.nominated_node_name and not pod.metadata.deletion_timestamp
+    return refused and not pod.status.nominated_node_name

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from stowage.api import keys
 from stowage.api.kinds import POD
@@ -16,9 +17,8 @@ from stowage.cluster import PodInfo
 from stowage.cluster.group_holds import HOLD_SECONDS
 from stowage.cluster.pending_holds import hold_for_preemptor, preemptor_key
 from stowage.engine import Engine
-from stowage.engine.preemption import Preemption, confirm
-from stowage.engine.victims import is_virtual_machine, within_budget
-from stowage.inventory.budgets import Disruptions
+from stowage.engine.preemption import Preemption, confirm, is_allowed
+from stowage.inventory.budgets import Disruptions, budgets_known
 from stowage.kube import KubeClient, KubeError
 from stowage.kube.client import MERGE_PATCH
 from stowage.kube.evictor import Evictor, Result
@@ -30,11 +30,29 @@ from stowage_extender.metrics import Metrics
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+_LONGEST_REST_SECONDS = 30
 # How long a victim may stay before it is given up on: one that a budget has come to protect, and a VM that migrates.
 _BLOCKED_SECONDS = 60
 _MIGRATION_SECONDS = 900
 # The pod must have room for this long after its last victim has gone, however `hold_seconds` is set.
 _LEAST_HOLD_SECONDS = 30
+
+
+@dataclass
+class _Progress:
+    # Whether all the victims were still running when this extender took it up.
+    is_fresh: bool
+    began: float = field(default_factory=time.monotonic)
+    # By uid: the answers for the victims that are on their way, and the victims that were last found protected.
+    asked: dict[str, Result] = field(default_factory=dict)
+    refused: set[str] = field(default_factory=set)
+
+    def is_overdue(self, victim: PodInfo) -> bool:
+        """Waiting for a protected victim is worth while only once another has paid for the room."""
+        if victim.uid in self.refused and not self.asked and self.is_fresh:
+            return True
+        migrates = self.asked.get(victim.uid) is Result.MIGRATING
+        return time.monotonic() > self.began + (_MIGRATION_SECONDS if migrates else _BLOCKED_SECONDS)
 
 
 class Preemptions:
@@ -45,25 +63,24 @@ class Preemptions:
         self._client, self._engine, self._cluster = client, engine, engine.cluster
         self._gate, self._metrics, self._spare = gate, metrics, spare
         self._evictor = Evictor(client, "stowage-extender")
+        self._evicting = asyncio.Lock()
+        self._running = 0
 
     def hold(self, pod: Pod, preemption: Preemption) -> Preempting:
         """The first step, which must follow the search with no `await`."""
-        slots = {name: tuple(slots) for name, slots in preemption.slots.items()}
-        record = Preempting(pod.metadata.uid, preemption.node, tuple(each.uid for each in preemption.victims), slots)
+        slots, placed = {name: tuple(slots) for name, slots in preemption.slots.items()}, self._cluster.pods.by_uid
+        # Another preemptor's victim only counts as terminating, and stays that one's to evict.
+        victims = tuple(each.uid for each in preemption.victims if each.terminating == placed[each.uid].terminating)
+        record = Preempting(pod.metadata.uid, preemption.node, victims, slots)
         hold_for_preemptor(self._cluster, pod, record)
         return record
 
-    async def begin(self, pod: Pod, record: Preempting) -> None:
-        """Evict only if every victim can be evicted."""
+    async def begin(self, pod: Pod, record: Preempting) -> bool:
+        """Write the record only if every victim can be evicted, and carry on."""
         ref, written = PodRef.of(pod), False
         try:
-            running = [each for each in self._victims(record) if not each.terminating]
-            rehearsals = await asyncio.gather(*map(self._evictor.rehearse, running))
-            for victim, rehearsal in zip(running, rehearsals, strict=True):
-                if not rehearsal.is_progress:
-                    log.warning("pod %s cannot be evicted for pod %s: %s", victim, ref, rehearsal.message)
-                    self._spare(victim)
-            if all(each.is_progress for each in rehearsals) and not self._gate.problem():
+            refused = await self._refused([each for each in self._victims(record) if not each.terminating])
+            if not refused and not self._gate.problem():
                 # The version that was planned for has no node, no nomination and no other extender's record.
                 await self._write(ref, record.encode(), pod.metadata.resource_version)
                 written = True
@@ -74,58 +91,106 @@ class Preemptions:
                 self._cluster.holds.end(preemptor_key(ref.uid))
         if written:
             self._metrics.preemptions.labels("started").inc()
-            await self.carry_on(ref, record)
+        return written and await self.carry_on(ref, record)
 
-    async def carry_on(self, ref: PodRef, record: Preempting) -> None:
-        """Returns once the pod is bound or gone, or the preemption has been given up."""
-        began = left_at = time.monotonic()
-        asked: set[str] = set()
-        checked, needed = -1, list[PodInfo]()
-        while pod := self._cluster.pending.get(ref.uid):
+    async def carry_on(self, ref: PodRef, record: Preempting) -> bool:
+        """Returns False once the pod is bound or gone, or True once the preemption has been given up."""
+        self._running += 1
+        try:
+            cause = await self._see_through(ref.uid, record)
+        except Exception as error:
+            log.exception("the preemption for pod %s failed", ref)
+            cause = f"it failed with {type(error).__name__}"
+        finally:
+            self._running -= 1
+        if cause:
+            await self._give_up(ref, cause)
+        return bool(cause)
+
+    async def _see_through(self, uid: str, record: Preempting) -> str:
+        """Returns why it cannot go on, or ""."""
+        cluster = self._cluster
+        progress = _Progress(sum(not each.terminating for each in self._victims(record)) == len(record.victims))
+        checked, needed, idle_since = -1, list[PodInfo](), time.monotonic()
+        while pod := cluster.pending.get(uid):
             now, rest = time.monotonic(), _POLL_SECONDS
-            if ref.uid not in self._cluster.reserved and not self._gate.problem():
-                if checked != self._cluster.revision:
-                    checked, found = (
-                        self._cluster.revision,
-                        confirm(self._engine, pod, record.node, self._victims(record)),
-                    )
+            if not is_allowed(cluster, pod) or not cluster.holds.get(preemptor_key(uid)):
+                return "the pod may no longer preempt"
+            if not budgets_known(cluster):
+                return "PodDisruptionBudgets cannot be listed"
+            if uid in cluster.reserved or self._gate.problem():
+                # An outage is nobody's fault.
+                idle_since = progress.began = now
+            else:
+                if checked != cluster.revision:
+                    checked, found = cluster.revision, confirm(self._engine, pod, record.node, self._victims(record))
                     if found is None:
-                        return await self._give_up(ref, f"{record.node} would no longer take the pod")
-                    needed, rest = list(found.victims), max(rest, 10 * (time.monotonic() - now))
-                left_at = now if needed else left_at
-                if now > left_at + max(self._cluster.config[HOLD_SECONDS], _LEAST_HOLD_SECONDS):
-                    return await self._give_up(ref, f"the scheduler has not taken {record.node}")
+                        return f"{record.node} would no longer take the pod"
+                    # All preemptions together get a tenth of the time for this.
+                    needed, rest = list(found.victims), max(rest, 10 * self._running * (time.monotonic() - now))
+                idle_since = now if needed else idle_since
+                if now > idle_since + max(cluster.config[HOLD_SECONDS], _LEAST_HOLD_SECONDS):
+                    return f"the scheduler has not taken {record.node}"
                 staying = [each for each in needed if not each.terminating]
-                if overdue := [each for each in staying if now > began + _patience(each)]:
+                if any(each.uid not in progress.asked for each in staying):
+                    await self._evict(uid, record, progress)
+                if overdue := [each for each in staying if progress.is_overdue(each)]:
                     for each in overdue:
                         self._spare(each)
-                    return await self._give_up(ref, f"{few(overdue)} could not be evicted")
-                asked |= await self._evict(pod, [each for each in staying if each.uid not in asked], record.node)
-            await asyncio.sleep(rest)
-        return None
+                    return f"{few(overdue)} could not be evicted"
+            await asyncio.sleep(min(rest, _LONGEST_REST_SECONDS))
+        return ""
 
-    async def _evict(self, pod: Pod, victims: Sequence[PodInfo], node: str) -> set[str]:
-        """All of them or none, as far as can be known. Returns the uids of those that are on their way."""
-        disruptions = Disruptions(self._cluster)
-        if (
-            not victims
-            or pod.status.nominated_node_name
-            or not all(within_budget(disruptions, each) for each in victims)
-        ):
-            return set()
-        # Room has come free meanwhile, and the scheduler is about to use it.
-        if self._engine.check(pod, background=True).feasible.any():
-            return set()
-        message = f"Preempted by pod {pod} (priority {pod.spec.priority}), which needs {node}"
-        evictions = await asyncio.gather(*(self._evictor.evict(each, "Preempted", message) for each in victims))
-        for eviction in evictions:
-            self._metrics.evictions.labels(eviction.result.value).inc()
-        outcomes = list(zip(victims, evictions, strict=True))
-        if leaving := [each for each, eviction in outcomes if eviction.result in (Result.EVICTED, Result.MIGRATING)]:
-            await self._evictor.tell(
-                PodRef.of(pod), "Preempting", f"Evicting {few(leaving, 10)} to make room on {node}"
-            )
-        return {each.uid for each, eviction in outcomes if eviction.is_progress}
+    async def _evict(self, uid: str, record: Preempting, progress: _Progress) -> None:
+        """All of the victims or none, as far as can be known. Preemptions take turns, as they share budgets."""
+        async with self._evicting:
+            victims = [
+                each for each in self._victims(record) if not each.terminating and each.uid not in progress.asked
+            ]
+            if refused := await self._refused(victims):
+                progress.refused = {each.uid for each in refused}
+                return
+            pod, leaving = self._cluster.pending.get(uid), []
+            if pod is None:
+                return
+            message = f"Preempted by pod {pod} (priority {pod.spec.priority}), which needs {record.node}"
+            for victim in self._still_needed(pod, record, victims):
+                eviction = await self._evictor.evict(victim, "Preempted", message)
+                self._metrics.evictions.labels(eviction.result.value).inc()
+                if not eviction.is_progress:
+                    break
+                progress.asked[victim.uid] = eviction.result
+                leaving += [victim] if eviction.result is not Result.GONE else []
+        if leaving:
+            text = f"Evicting {few(leaving, 10)} to make room on {record.node}"
+            await self._evictor.tell(PodRef.of(pod), "Preempting", text)
+
+    def _still_needed(self, pod: Pod, record: Preempting, victims: Sequence[PodInfo]) -> list[PodInfo]:
+        """Those with a budget come first, since only they can still be refused."""
+        cluster = self._cluster
+        taken_care_of = pod.status.nominated_node_name or pod.metadata.uid in cluster.reserved
+        if taken_care_of or self._gate.problem() or not is_allowed(cluster, pod):
+            return []
+        found = confirm(self._engine, pod, record.node, self._victims(record))
+        # If room has come free meanwhile, the scheduler is about to use it.
+        if found is None or self._engine.check(pod, background=True).feasible.any():
+            return []
+        needed = {each.uid for each in found.victims}
+        return sorted(
+            (each for each in victims if each.uid in needed), key=lambda each: not cluster.budgets.selecting(each)
+        )
+
+    async def _refused(self, victims: Sequence[PodInfo]) -> list[PodInfo]:
+        """Those that the API server would not evict, alone or after the others. They are spared for a while."""
+        rehearsals = await asyncio.gather(*map(self._evictor.rehearse, victims))
+        disruptions, refused = Disruptions(self._cluster), []
+        for victim, rehearsal in zip(victims, rehearsals, strict=True):
+            # Any pod can wear a VM's label, so only the answer exempts it from its budget.
+            if not rehearsal.is_progress or (rehearsal.result is Result.EVICTED and disruptions.evict(victim)):
+                log.warning("pod %s cannot be evicted: %s", victim, rehearsal.message or "its budget is used up")
+                self._spare(victim)
+                refused.append(victim)
+        return refused
 
     def _victims(self, record: Preempting) -> list[PodInfo]:
         return [pod for uid in record.victims if (pod := self._cluster.pods.by_uid.get(uid))]
@@ -154,7 +219,3 @@ class Preemptions:
         await self._client.request(
             "PATCH", path, params={"timeout": "4s"}, body=body, content_type=MERGE_PATCH, timeout=5
         )
-
-
-def _patience(victim: PodInfo) -> float:
-    return _MIGRATION_SECONDS if is_virtual_machine(victim) else _BLOCKED_SECONDS

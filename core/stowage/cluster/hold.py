@@ -43,6 +43,8 @@ class Hold:
     excluded: frozenset[str] = frozenset()
     # Whether an owner is held to the slots' nodes for as long as one of them passes.
     steers: bool = True
+    # The uids of the pods that a preemptor evicts, or waits for, to have this room.
+    victims: frozenset[str] = frozenset()
 
     @property
     def namespace(self) -> str:

@@ -43,7 +43,8 @@ def hold_for_preemptor(cluster: "Cluster", pod: Pod, record: Preempting) -> None
             owners.append(Owner("group", info.namespace, group.name))
             slots += (stand_in(cluster, slot, number, group, info) for number, slot in enumerate(others))
             planned += (slot.uid for slot in others)
-    hold = Hold(preemptor_key(info.uid), Purpose.PREEMPTOR, tuple(owners), tuple(slots), planned=tuple(planned))
+    key, victims = preemptor_key(info.uid), frozenset(record.victims)
+    hold = Hold(key, Purpose.PREEMPTOR, tuple(owners), tuple(slots), planned=tuple(planned), victims=victims)
     cluster.holds.put(hold, _reserved(cluster, planned))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.cluster.meter import OutOfWork
 from stowage.engine.chain import Chain
-from stowage.engine.victims import VictimFinder
+from stowage.engine.victims import VictimFinder, is_evictable
 from stowage.filters.base import Request
 from stowage.filters.builtin import unchecked
 from stowage.inventory.budgets import Disruptions
@@ -35,7 +35,7 @@ def lowest_priorities(cluster: Cluster) -> Ints:
     """For each host, the lowest priority among the pods that could be victims."""
 
     def lowest(host: Host) -> int:
-        return min((pod.priority for pod in cluster.pods_on(host) if not pod.daemon), default=_NO_POD)
+        return min((pod.priority for pod in cluster.pods_on(host) if is_evictable(pod)), default=_NO_POD)
 
     return np.where(cluster.hosts.live, cluster.column("lowest priority", lowest, np.int64, pods=True), _NO_POD)
 

@@ -8,15 +8,16 @@ import msgspec
 
 from stowage.api.claim import Slot
 from stowage.api.objects import Pod
-from stowage.cluster import PodInfo, Snapshot
+from stowage.cluster import Cluster, PodInfo, Snapshot
 from stowage.cluster.hold import Purpose
 from stowage.cluster.meter import OutOfWork
+from stowage.cluster.pending_holds import preemptor_key
 from stowage.config import Option, readers
 from stowage.engine.engine import Engine
 from stowage.engine.group_search import GroupSearch
 from stowage.engine.host_scan import HostScan, cost, lowest_priorities
 from stowage.engine.siblings import Siblings
-from stowage.engine.victims import importance, within_budget
+from stowage.engine.victims import importance, is_evictable, within_budget
 from stowage.filters.base import Request, RequestError
 from stowage.filters.builtin.devices import unchecked_devices
 from stowage.inventory.budgets import Disruptions
@@ -32,18 +33,27 @@ _UNITS_TO_TRIM = 200_000
 
 class Preemption(NamedTuple):
     node: str
-    # The pods that must leave. Some may be terminating already.
+    # The pods that must leave. Some may be terminating already, as another preemptor's victims are taken to be.
     victims: tuple[PodInfo, ...]
     # Where the other members go, by group, if the pod is the first of an `initialSize`.
     slots: dict[str, list[Slot]]
 
 
+def is_allowed(cluster: Cluster, pod: Pod) -> bool:
+    """Whether the configuration and the pod's own spec let it preempt."""
+    # Room for one member of a native gang is no place for it, since the rest may have none.
+    waits = pod.spec.scheduling_gates or pod.spec.gang or pod.metadata.deletion_timestamp
+    return cluster.config[PREEMPTION] and pod.spec.preemption_policy != "Never" and not waits
+
+
 def may_preempt(engine: Engine, pod: Pod) -> bool:
     """Whether the pod is allowed to, and there is any pod of lower priority."""
-    allowed = engine.cluster.config[PREEMPTION] and pod.spec.preemption_policy != "Never"
-    # Room for one member of a native gang is no place for it, since the rest may have none.
-    waits = pod.spec.scheduling_gates or pod.spec.gang
-    return allowed and not waits and pod.spec.priority > lowest_priorities(engine.cluster).min()
+    return is_allowed(engine.cluster, pod) and pod.spec.priority > lowest_priority(engine.cluster)
+
+
+def lowest_priority(cluster: Cluster) -> int:
+    """Among the pods that could be victims."""
+    return int(lowest_priorities(cluster).min())
 
 
 class PreemptionSearch:
@@ -91,7 +101,9 @@ class PreemptionSearch:
         if not self.found:
             return None
         node, victims = min(self.found, key=lambda each: cost(each[1]))
+        before = self._cluster.hosts.meter.spent
         preemption = confirm(self._engine, self._pod, node, victims)
+        self.spent += self._cluster.hosts.meter.spent - before
         disruptions = Disruptions(self._cluster)
         return preemption if preemption and all(within_budget(disruptions, pod) for pod in preemption.victims) else None
 
@@ -154,11 +166,17 @@ class _EvictingSearch(GroupSearch):
 def confirm(engine: Engine, pod: Pod, node: str, victims: Sequence[PodInfo]) -> Preemption | None:
     """Those of the victims that the pod needs gone now. None unless it, and its whole group, then pass every check."""
     cluster, meter = engine.cluster, engine.cluster.hosts.meter
-    present = (cluster.pods.by_uid.get(victim.uid) for victim in victims)
-    needed = sorted((each for each in present if each and each.priority < pod.spec.priority), key=importance)
     found = None
     with suppress(OutOfWork, RequestError), meter.allowing(engine.budget.total), _contested(engine, pod) as request:
-        if (slots := _slots_without(engine, request, node, needed)) is not None:
+        present = filter(None, (cluster.pods.by_uid.get(victim.uid) for victim in victims))
+        needed = [each for each in present if each.priority < pod.spec.priority and is_evictable(each)]
+        slots = _slots_without(engine, request, node, needed)
+        # Another preemptor's room and its victims both count until those have gone.
+        if slots is None and (leaving := _leaving(cluster, pod, node) - set(needed)):
+            needed += leaving
+            slots = _slots_without(engine, request, node, needed)
+        if slots is not None:
+            needed.sort(key=importance)
             found = Preemption(node, tuple(needed), slots)
             with meter.allowing(_UNITS_TO_TRIM):
                 for spared in reversed(needed):
@@ -168,13 +186,24 @@ def confirm(engine: Engine, pod: Pod, node: str, victims: Sequence[PodInfo]) -> 
     return found
 
 
-def find_preemption(engine: Engine, pod: Pod) -> Preemption | None:
+def find_preemption(
+    engine: Engine, pod: Pod, may_evict: Callable[[PodInfo], bool] = lambda pod: True
+) -> Preemption | None:
     """The whole search at one go, for a pod that fits nowhere."""
     if not may_preempt(engine, pod):
         return None
-    search = PreemptionSearch(engine, pod)
+    search = PreemptionSearch(engine, pod, may_evict=may_evict)
     search.run(engine.budget.total)
     return search.best()
+
+
+def _leaving(cluster: Cluster, pod: Pod, node: str) -> set[PodInfo]:
+    """The terminating pods where the pod's room is held, and other preemptors' victims."""
+    own = cluster.holds.get(preemptor_key(pod.metadata.uid))
+    hosts = filter(None, map(cluster.hosts.get, {node, *(slot.node for slot in (own.slots if own else ()))}))
+    pods = [each for host in hosts for each in cluster.pods_on(host)]
+    pods += filter(None, (cluster.pods.by_uid.get(uid) for hold in cluster.holds for uid in hold.victims))
+    return {each for each in pods if each.terminating}
 
 
 def _slots_without(
@@ -193,11 +222,18 @@ def _slots_without(
 
 @contextmanager
 def _contested(engine: Engine, pod: Pod) -> Iterator[Request]:
-    """A snapshot in which no other preemptor's room yields to the pod, so that two never count on the same."""
+    """A snapshot in which no other preemptor's room yields to the pod, so that two never count on the same.
+
+    The others' victims are terminating in it, so they are waited for, and not evicted twice or made up for.
+    """
     cluster, priority = engine.cluster, pod.spec.priority
     cluster.holds.expire()
-    with cluster.snapshot(without=[pod.metadata.uid]):
+    own = cluster.holds.get(preemptor_key(pod.metadata.uid))
+    with cluster.snapshot(without=[pod.metadata.uid]) as snapshot:
         for hold in cluster.holds:
+            for uid in hold.victims - own.victims if own else hold.victims:
+                if (victim := cluster.pods.by_uid.get(uid)) and not victim.terminating:
+                    snapshot.add_pod(msgspec.structs.replace(victim, terminating=True))
             if hold.purpose in (Purpose.PREEMPTOR, Purpose.NOMINATED) and hold.slots[0].priority < priority:
                 cluster.holds.rewrite(hold, lambda slot: msgspec.structs.replace(slot, priority=priority))
         yield Request.of(pod, cluster)

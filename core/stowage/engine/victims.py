@@ -66,7 +66,7 @@ class VictimFinder:
         found = (
             pod
             for pod in dict.fromkeys((*named, *sorted(cluster.pods_on(host), key=importance)))
-            if cluster.pods.by_uid.get(pod.uid) is pod and not pod.daemon and pod.owner_kind != "Node"
+            if cluster.pods.by_uid.get(pod.uid) is pod and is_evictable(pod)
             if self._may_evict(pod) and not self._chain.attracts(request, pod)
         )
         return list(found)
@@ -117,6 +117,11 @@ class VictimFinder:
             (*size_on(host, pod, self._cluster.config), *pod.requests[:2]) for pod in pods if pod.node == host.name
         ]
         return [sum(each[index] for each in amounts) for index in range(5)]
+
+
+def is_evictable(pod: PodInfo) -> bool:
+    """A DaemonSet's pod and a static pod would come straight back."""
+    return not pod.daemon and pod.owner_kind != "Node"
 
 
 def is_virtual_machine(pod: PodInfo) -> bool:

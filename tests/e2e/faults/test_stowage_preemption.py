@@ -1,10 +1,14 @@
 """Stowage evicts pods of lower priority to satisfy its own rules."""
 
+import json
+from queue import SimpleQueue
+
 import pytest
 
 from stowage_cli.sandbox.kubelet import STOP_SECONDS
 from tests.e2e.faults.support import annotations, priority_class
 from tests.e2e.harness import flavor, group, node, pod, wait_for, wait_until_equal
+from tests.e2e.harness.waiting import TIMEOUT
 
 CLASSES = [priority_class("low", 10), priority_class("medium", 100), priority_class("high", 1000)]
 SLOW = {STOP_SECONDS: "600"}
@@ -185,4 +189,46 @@ def test_a_vm_that_migrates_is_progress_and_one_that_cannot_is_spared(cluster, s
     cluster.api.delete("Pod", "b", grace=0)
 
     assert cluster.wait_placed("urgent") == "b"
-    assert asked == [True, False] and cluster.placements()["a"] == "a"
+    assert asked == [True, True, False] and cluster.placements()["a"] == "a"
+
+
+def test_two_preemptors_do_not_spend_one_budget_twice_and_a_vms_label_exempts_nobody(cluster, start_extender):
+    half = {"annotations": {"stowage.dev/flavor": "half"} | SLOW}
+    guarded = {"labels": {"app": "web", "kubevirt.io": "virt-launcher"}, **half}
+    cluster.create(*CLASSES, flavor("half", 4, "1Gi"), flavor("large", 8, "1Gi"), node("a"), node("b"))
+    cluster.create(*(resident(f"web-{host}", host, **guarded) for host in "ab"), budget("web", minAvailable=1))
+    cluster.create(*(resident(f"free-{host}", host, **half) for host in "ab"))
+    wait_counted(cluster, "web", 2)
+    extender = start_extender().add_scheduler()
+    # Neither eviction is made before both preemptions have been planned.
+    held = SimpleQueue()
+    stop = extender.proxy.on(
+        "POST", "/eviction", lambda call: call.forward() if "dryRun" in call.path else held.put(call)
+    )
+    cluster.create_at_once(urgent(name, annotations=LARGE) for name in ("first", "second"))
+    wait_until_equal(lambda: extender.metric("preemptions_total", result="started"), 2)
+    stop()
+    held.get(timeout=TIMEOUT).forward()
+
+    wait_until_equal(lambda: extender.metric("preemptions_total", result="abandoned"), 1)
+    assert leaving(cluster) in (["free-a", "web-a"], ["free-b", "web-b"])
+
+
+@pytest.mark.parametrize("obstacle", ["the pod is deleted", "preemption is off", "budgets cannot be listed"])
+def test_a_record_alone_evicts_nobody(cluster, start_extender, obstacle):
+    cluster.create(*CLASSES, flavor("large", 6, "1Gi"), node("a"), resident("low", "a", annotations=LARGE))
+    uid = cluster.api.create(urgent(annotations=LARGE))["metadata"]["uid"]
+    record = json.dumps({"uid": uid, "node": "a", "victims": [cluster.api.get("Pod", "low")["metadata"]["uid"]]})
+    meta = {"annotations": {"stowage.dev/preempting": record}, "finalizers": ["example.com/wait"]}
+    cluster.api.patch("Pod", "urgent", {"metadata": meta})
+    if obstacle == "the pod is deleted":
+        cluster.api.delete("Pod", "urgent")
+    extender = start_extender({"preemption": obstacle != "preemption is off"}, wait=False)
+    if obstacle == "budgets cannot be listed":
+        extender.process.kill()
+        extender.proxy.on("GET", "/poddisruptionbudgets", lambda call: call.answer(403, {"message": "forbidden"}))
+        extender.process.start()
+
+    wait_for(lambda: events(cluster, "PreemptionAbandoned"), "the preemption to be given up")
+    cluster.api.patch("Pod", "urgent", {"metadata": {"finalizers": None}})
+    assert "low" not in leaving(cluster) and cluster.placements()["low"] == "a"

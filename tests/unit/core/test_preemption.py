@@ -11,7 +11,7 @@ from stowage.api import keys
 from stowage.api.budgets import PodDisruptionBudget
 from stowage.api.preempting import Preempting
 from stowage.cluster.hold import Purpose
-from stowage.engine.preemption import PreemptionSearch, find_preemption
+from stowage.engine.preemption import PreemptionSearch, confirm, find_preemption
 from tests.builders import engine, feasible, flavor, group, node, place, pod
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
@@ -178,3 +178,31 @@ def test_the_choice_is_the_best_that_an_exhaustive_search_finds_however_it_is_sl
     found = search.best()
 
     assert (found and (max(each.priority for each in found.victims), len(found.victims))) == min(costs, default=None)
+
+
+def preempting(name, host, *victims, **options):
+    record = Preempting(f"uid-default-{name}", host, tuple(f"uid-default-{each}" for each in victims))
+    return pod(name, annotations={keys.PREEMPTING: record.encode()}, **options)
+
+
+def test_two_preemptors_share_a_host_and_each_evicts_only_its_own_victim():
+    residents = [pod(name, on="a", cpu="1", priority=priority) for priority, name in enumerate(("x", "y", "z"))]
+    first = preempting("first", "a", "z", cpu="1", priority=5)
+    world = engine(node("a", cpu="3"), *residents, first)
+
+    def evicted(found):
+        return [each.name for each in found.victims if not each.terminating]
+
+    assert evicted(find_preemption(world, pod(cpu="1", priority=5))) == ["x"]
+    world.cluster.apply(second := preempting("second", "a", "x", cpu="1", priority=5))
+    for preemptor, victim in ((first, "z"), (second, "x")):
+        assert evicted(confirm(world, preemptor, "a", [world.cluster.pods.by_uid[f"uid-default-{victim}"]])) == [victim]
+
+
+def test_a_record_cannot_name_a_static_pod_and_a_deleted_pod_does_not_preempt():
+    owner = {"ownerReferences": [{"kind": "Node", "name": "a", "uid": "a", "controller": True}]}
+    world = engine(node("a", cpu="1"), pod("static", on="a", cpu="1", metadata=owner))
+    assert confirm(world, pod(cpu="1", priority=1), "a", list(world.cluster.pods)) is None
+
+    world = engine(node("a", cpu="1"), pod("low", on="a", cpu="1"))
+    assert chosen(world, pod(cpu="1", priority=1, metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})) is None
