@@ -1,4 +1,3 @@
-# `stowage simulate` evicts nothing, so it leaves this pod unplaced.
 apiVersion: v1
 kind: Pod
 metadata:

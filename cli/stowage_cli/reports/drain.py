@@ -5,7 +5,7 @@ from stowage.analysis.evictions import Hang
 from stowage.analysis.scene import Scene
 from stowage.inventory.budgets import Cause
 from stowage.text import counted, few
-from stowage_cli.reports.notes import caveats, headline, preemption_notes, unchecked_in, unchecked_notes
+from stowage_cli.reports.notes import caveats, headline, stranded_notes, unchecked_in, unchecked_notes
 from stowage_cli.reports.outcomes import add_placements, add_reasons, outcome_json
 from stowage_cli.reports.page import Page, Styled
 
@@ -15,7 +15,7 @@ _MOST_HANGS = 10
 def drain_notes(scene: Scene, drain: Drain) -> list[str]:
     pods = [each.pod for each in drain.outcomes]
     notes = unchecked_notes(drain.outcomes) + caveats(scene, pods)
-    notes += preemption_notes(scene, [each.pod for each in drain.outcomes if not each.node])
+    notes += stranded_notes(scene, [each.pod for each in drain.outcomes if not each.node])
     if bare := [str(pod) for pod in pods if pod.metadata.controller is None]:
         notes.insert(0, f"no controller would create {few(bare, 3)} again: that is up to you")
     if drain.staying:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
-from stowage.analysis.scene import Scene
+from stowage.analysis.scene import Scene, is_new
 from stowage.analysis.simulate import Outcome
-from stowage.api import keys
+from stowage.api import keys, kinds
+from stowage.api.budgets import PodDisruptionBudget
 from stowage.api.objects import Pod
+from stowage.engine.preemption import PREEMPTION, lowest_priority
 from stowage.filters.builtin import unmodelled
-from stowage.inventory.mounts import UNKNOWN_CLAIM, UNKNOWN_CLASS, UNKNOWN_VOLUME
+from stowage.inventory.budgets import budgets_known
+from stowage.inventory.mounts import UNKNOWN_CLAIM, UNKNOWN_CLASS, UNKNOWN_VOLUME, was_read
 from stowage.text import counted, few
 
 _TO_READ = {UNKNOWN_CLAIM: "pvc, pv and sc", UNKNOWN_VOLUME: "pv", UNKNOWN_CLASS: "sc"}
@@ -52,8 +55,30 @@ def _some(pods: list[Pod]) -> str:
     return str(pods[0]) if len(pods) == 1 else f"{counted(len(pods), 'pod')}: {few(pods, 2)}"
 
 
-def preemption_notes(scene: Scene, refused: Sequence[Pod]) -> list[str]:
-    lowest = min((pod.priority for pod in scene.cluster.pods), default=float("inf")) if refused else 0
-    if names := [str(pod) for pod in refused if pod.spec.priority > lowest]:
-        return [f"not modelled: preemption, which may make room for {few(names, 2)} by evicting pods of lower priority"]
+def preemption_notes(scene: Scene, refused: Sequence[Pod], evicting: bool) -> list[str]:
+    """`refused` are the pods for which Stowage would evict nothing, and `evicting` says that it would for others."""
+    cluster, notes = scene.cluster, []
+    if evicting and not (
+        budgets_known(cluster) and (was_read(cluster, kinds.BUDGET) or all(map(is_new, scene.pods.values())))
+    ):
+        notes.append("not checked: PodDisruptionBudgets that were not read, which may protect the victims")
+    if (pods := _outranking(scene, refused)) and (
+        not cluster.config[PREEMPTION] or cluster.objects(PodDisruptionBudget)
+    ):
+        notes.append(
+            f"kube-scheduler's own preemption may still make room for {few(pods, 2)}: for its own filters it evicts "
+            "even past a disruption budget, or with `preemption` off"
+        )
+    return notes
+
+
+def stranded_notes(scene: Scene, stranded: Sequence[Pod]) -> list[str]:
+    """A loss is safe only if nobody else pays for it."""
+    if pods := _outranking(scene, stranded):
+        return [f"no eviction is counted on: {few(pods, 2)} may get a node by preempting pods of lower priority"]
     return []
+
+
+def _outranking(scene: Scene, pods: Sequence[Pod]) -> list[Pod]:
+    lowest = lowest_priority(scene.cluster) if pods else 0
+    return [pod for pod in pods if pod.spec.priority > lowest and pod.spec.preemption_policy != "Never"]

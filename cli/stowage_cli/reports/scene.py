@@ -7,10 +7,11 @@ from pathlib import Path
 import click
 
 from stowage.analysis.labelling import label_nodes
+from stowage.analysis.preempting import Preemptor
 from stowage.analysis.scene import Scene, is_new
 from stowage.analysis.simulate import simulated
 from stowage.config import Config
-from stowage.text import counted
+from stowage.text import counted, few
 from stowage_cli.inputs import load
 from stowage_cli.inputs.reader import no_garbage_collection
 from stowage_cli.reports.progress import progress_bar
@@ -55,8 +56,13 @@ def place_first(scene: Scene, wanted: bool) -> None:
     """For reports on placed pods: place those of the files until the command ends, or say that they are left out."""
     if wanted:
         with progress_bar(len(scene.unplaced)) as show:
-            outcomes = click.get_current_context().with_resource(simulated(scene.engine, scene.unplaced, show))
-        if left := sum(not outcome.node for outcome in outcomes):
+            preemptor = Preemptor(scene)
+            simulation = simulated(scene.engine, scene.unplaced, show, make_room=preemptor.make_room)
+            outcomes = click.get_current_context().with_resource(simulation)
+        if evicted := [each.pod for each in preemptor.victims if not each.pod.terminating]:
+            scene.notes.append(f"the pods of the files preempt {few(evicted, 3)}; `stowage simulate` has the details")
+        given = {pod.metadata.uid for pod in scene.unplaced}
+        if left := sum(not each.node and each.pod.metadata.uid in given for each in outcomes):
             scene.notes.append(f"{counted(left, 'pod')} of the files found no node; `stowage simulate` says why")
     elif new := sum(map(is_new, scene.unplaced)):
         scene.notes.append(f"left out: {counted(new, 'unplaced pod')} of the files. Add --simulate to place them.")

@@ -94,5 +94,6 @@ def goes_with_its_node(info: PodInfo, pod: Pod) -> bool:
 
 def successor_of(pod: Pod) -> Pod:
     """The pod as its controller would create it again."""
-    annotations = {key: value for key, value in pod.metadata.annotations.items() if key != keys.CLAIM}
+    written = keys.CLAIM, keys.PREEMPTING
+    annotations = {key: value for key, value in pod.metadata.annotations.items() if key not in written}
     return Pod(replace(pod.metadata, annotations=annotations), replace(pod.spec, node_name=""))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from stowage.api.objects import Pod
-from stowage.cluster import Mask
+from stowage.cluster import Mask, Snapshot
 from stowage.engine import Engine
 from stowage.engine.verdict import Refusal
 from stowage.filters.base import ClearedBy
@@ -30,6 +30,10 @@ class Outcome:
     unchecked: tuple[str, ...] = ()
 
 
+# Evicts pods for one that fits nowhere. Returns the victims' outcomes so far, or None if that would not help.
+MakeRoom = Callable[[Snapshot, Pod], list[Outcome] | None]
+
+
 @contextmanager
 def simulated(
     engine: Engine,
@@ -37,30 +41,40 @@ def simulated(
     progress: Progress | None = None,
     until: Pod | None = None,
     gone: Mask | None = None,
+    make_room: MakeRoom | None = None,
 ) -> Iterator[list[Outcome]]:
     """A snapshot with the pods placed in order. Those that waited for a later one are tried again, as they would be.
 
     With `until`, it stops just before that pod is placed or is refused for good. Reasons leave out the `gone` nodes.
+    Nothing is evicted without `make_room`. With it, the victims have outcomes too.
     """
     with engine.cluster.snapshot() as snapshot:
         outcomes: dict[str, Outcome] = {}
-        waiting, moved = pods, True
+        waiting, moved, refused = pods, True, dict[str, Pod]()
         while waiting and moved:
-            moved, again = False, list[Pod]()
+            moved, again = False, dict[str, Pod]()
             for pod in waiting:
-                outcome = place(engine, pod, gone)
+                uid, outcome = pod.metadata.uid, place(engine, pod, gone)
+                may_evict = outcome.refusals and pod is not until
+                if make_room and may_evict and (victims := make_room(snapshot, pod)) is not None:
+                    outcome, moved = place(engine, pod, gone), True
+                    outcomes |= {each.pod.metadata.uid: each for each in victims}
+                    # The victims may have left more room than the pod takes.
+                    again |= refused | {each.pod.metadata.uid: each.pod for each in victims if each.worth_retrying}
+                    refused = {}
                 if pod is until and not outcome.worth_retrying:
-                    engine.cluster.release(pod.metadata.uid)
+                    engine.cluster.release(uid)
                     moved = False
                     break
                 if outcome.node:
-                    bind_volumes(engine.cluster, snapshot, engine.cluster.pods.by_uid[pod.metadata.uid], pod)
-                outcomes[pod.metadata.uid] = outcome
+                    bind_volumes(engine.cluster, snapshot, engine.cluster.pods.by_uid[uid], pod)
+                outcomes[uid] = outcome
                 moved |= bool(outcome.node and again)
-                again += [pod] if outcome.worth_retrying else []
+                if not outcome.node:
+                    (again if outcome.worth_retrying else refused)[uid] = pod
                 if progress:
-                    progress(len(outcomes))
-            waiting = again
+                    progress(min(len(outcomes), len(pods)))
+            waiting = list(again.values())
         yield list(outcomes.values())
 
 

@@ -52,8 +52,8 @@ EXPECTED = {
     "r7-dedicated-hosts": {"ledger": "vault01", "by-annotation": None, "by-selector": None},
     "r8-pods-before-resources": {"needs-flavor": "compute01", "needs-group": "compute02"},
     "r9-spread-replicas": {"web": {f"compute0{n}": 2 for n in range(1, 6)}},
-    # A simulation evicts nothing.
-    "r10-preemption": {"db-2": None},
+    "r10-preemption": {"db-2": "compute02"},
+    "r11-restart": {"ledger": "compute01", "batch": {"compute01": 1, None: 1}},
 }
 # The plug-in's folder is a Python package, and has tests of its own.
 FOLDERS = sorted({file.parent.name for file in EXAMPLES.glob("*/*.yaml")} - {"plugin"})
@@ -80,8 +80,9 @@ def test_an_example_is_valid_and_in_the_index(folder):
 def test_explain_agrees_with_simulate_and_audit_finds_no_fault_in_it(folder):
     pods = report("simulate", "-f", EXAMPLES / folder)["pods"]
     for pod in (pods[0], pods[-1]):
-        nodes = report("explain", f"{pod['namespace']}/{pod['name']}", "-f", EXAMPLES / folder)["nodes"]
-        assert pod["node"] in ([each["name"] for each in nodes if each["rank"] == 1] or [None])
+        explained = report("explain", f"{pod['namespace']}/{pod['name']}", "-f", EXAMPLES / folder)
+        best = [each["name"] for each in explained["nodes"] if each["rank"] == 1]
+        assert pod["node"] in (best or [(explained["preemption"] or {}).get("node")])
     violations = report("audit", "--simulate", "-f", EXAMPLES / folder)["violations"]
     assert [each["pods"] for each in violations] == ([["shop/intruder"]] if folder == "r7-dedicated-hosts" else [])
 

@@ -8,12 +8,14 @@ from stowage.analysis.remedies import Remedy
 from stowage.analysis.simulate import gates
 from stowage.api.objects import Pod
 from stowage.cluster import PodInfo
+from stowage.engine.preemption import Preemption
 from stowage.engine.ranking import TIERS
 from stowage.filters import builtin
 from stowage.filters.blockers import title_of
 from stowage.text import counted, few
 from stowage_cli.reports.notes import headline
 from stowage_cli.reports.page import Cell, Page, Styled
+from stowage_cli.reports.victims import add_preemption, victim_json, way_in
 
 _MOST_RANKED = 10
 _MOST_MISSES = 3
@@ -25,16 +27,18 @@ class Explanation:
     remedies: list[Remedy]
     notes: list[str]
     unchecked: list[str]
+    preemption: Preemption | None = None
 
     @property
     def good(self) -> bool:
         """Whether the pod has a node, or would get one."""
         pod = self.analysis.pod
-        return bool(pod.spec.node_name or (self.analysis.feasible and not pod.spec.scheduling_gates))
+        return bool(pod.spec.node_name or self.preemption or (self.analysis.feasible and not pod.spec.scheduling_gates))
 
     @property
     def headline(self) -> tuple[str, str]:
-        return headline(self._verdict(), self.good, self.unchecked)
+        text, colour = headline(self._verdict(), self.good, self.unchecked)
+        return text, "yellow" if self.preemption else colour
 
     def _verdict(self) -> str:
         pod, fit = self.analysis.pod, _fit(self.analysis)
@@ -44,7 +48,7 @@ class Explanation:
             return f"{pod} waits for its scheduling gates ({gates(pod)}); without them it {fit}."
         if self.analysis.feasible and last_refusal(pod):
             return f"{pod} {fit}, though the scheduler last refused it (see the notes)."
-        return f"{pod} {fit}."
+        return f"{pod} {fit}. {way_in(self.preemption)}" if self.preemption else f"{pod} {fit}."
 
 
 def last_refusal(pod: Pod) -> str:
@@ -84,6 +88,8 @@ def as_text(explanation: Explanation, everything: bool) -> Page:
         _add_refusals(page, analysis)
         if everything or not analysis.feasible:
             _add_misses(page, analysis, everything)
+        if explanation.preemption:
+            add_preemption(page, explanation.preemption)
         if analysis.feasible:
             _add_ranking(page, analysis, everything)
         else:
@@ -183,7 +189,7 @@ def _score(value: float) -> str:
 
 
 def as_json(explanation: Explanation) -> dict[str, object]:
-    analysis = explanation.analysis
+    analysis, preemption = explanation.analysis, explanation.preemption
     meta = analysis.pod.metadata
     return {
         "pod": {"namespace": meta.namespace, "name": meta.name, "node": analysis.pod.spec.node_name or None},
@@ -191,6 +197,7 @@ def as_json(explanation: Explanation) -> dict[str, object]:
         "notChecked": explanation.unchecked,
         "funnel": [{"filter": name, "refused": refused, "left": left} for name, refused, left, _ in analysis.funnel],
         "remedies": [{"node": each.node, "changes": [c.text for c in each.changes]} for each in explanation.remedies],
+        "preemption": preemption and {"node": preemption.node, "victims": list(map(victim_json, preemption.victims))},
         "unreadExtraSpecs": analysis.unread_extra_specs,
         "unmodelled": explanation.unchecked + builtin.unmodelled(analysis.pod),
         "notes": explanation.notes,

@@ -3,10 +3,13 @@
 from contextlib import ExitStack
 
 from stowage.analysis.explain import Analysis, analyse
+from stowage.analysis.preempting import Preemptor
 from stowage.analysis.remedies import find_remedies
 from stowage.analysis.scene import Scene, is_new
 from stowage.analysis.simulate import Outcome, simulated
 from stowage.api.objects import Pod
+from stowage.api.preempting import read_preempting
+from stowage.engine.preemption import find_preemption
 from stowage.filters.builtin import unchecked
 from stowage.text import counted
 from stowage_cli.reports.explain.render import Explanation, last_refusal
@@ -20,14 +23,20 @@ def explain(scene: Scene, pod: Pod, alone: bool = False) -> Explanation:
     earlier = new if not alone and any(each is pod for each in new) else []
     with ExitStack() as stack:
         with progress_bar(len(earlier)) as show:
-            outcomes = stack.enter_context(simulated(scene.engine, earlier, show, until=pod))
+            outcomes = stack.enter_context(
+                simulated(scene.engine, earlier, show, pod, make_room=Preemptor(scene).make_room)
+            )
         analysis = analyse(scene.engine, pod)
+        stuck = not (pod.spec.node_name or pod.status.nominated_node_name or analysis.feasible or analysis.error)
+        preemption = find_preemption(scene.engine, pod) if stuck else None
         remedies, notes = find_remedies(scene.engine, analysis), _notes(scene, analysis)
+        notes += preemption_notes(scene, [pod] if stuck and not preemption else [], evicting=bool(preemption))
         gaps = unchecked(scene.cluster, pod, [each.host.name for each in analysis.feasible])
     notes += unchecked_notes([Outcome(pod, unchecked=tuple(gaps))])
-    if before := sum(bool(outcome.node) for outcome in outcomes):
+    given = {each.metadata.uid for each in earlier}
+    if before := sum(bool(each.node) and each.pod.metadata.uid in given for each in outcomes):
         notes.append(f"judged after placing {counted(before, 'other pod')} of the files; --alone judges it first")
-    return Explanation(analysis, remedies, notes, gaps)
+    return Explanation(analysis, remedies, notes, gaps, preemption)
 
 
 def _notes(scene: Scene, analysis: Analysis) -> list[str]:
@@ -39,8 +48,8 @@ def _notes(scene: Scene, analysis: Analysis) -> list[str]:
         return notes
     if pod.status.nominated_node_name:
         notes.append(f"preemption has nominated {pod.status.nominated_node_name} for the pod")
-    elif not analysis.feasible and not analysis.error:
-        notes += preemption_notes(scene, [pod])
+    elif record := read_preempting(pod):
+        notes.append(f"Stowage is preempting for the pod, and holds its room on {record.node}")
     if message := last_refusal(pod):
         notes.append(f"the scheduler last said: {message}")
     elif not is_new(pod) and not pod.spec.scheduling_gates:

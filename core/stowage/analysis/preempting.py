@@ -1,0 +1,57 @@
+"""Preemption in a simulation: the victims leave, and those that have a controller come back to be placed."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from stowage.analysis.drain import successor_of
+from stowage.analysis.scene import Scene
+from stowage.analysis.simulate import Outcome
+from stowage.api import kinds
+from stowage.api.budgets import BudgetStatus
+from stowage.api.objects import Pod
+from stowage.cluster import PodInfo, Snapshot
+from stowage.cluster.podinfo import asks_alike
+from stowage.engine.preemption import find_preemption
+from stowage.inventory.binding import drop_ephemeral_claims
+
+
+class Victim(NamedTuple):
+    # As it was placed. If it is terminating, it is only waited for.
+    pod: PodInfo
+    preemptor: Pod
+
+
+class Preemptor:
+    """Its `make_room` is for `simulated`."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.victims: list[Victim] = []
+        self._scene, self._cluster = scene, scene.cluster
+        # The last pod for which nothing helped, and the cluster's revision then. Its replicas fare no better.
+        self._hopeless: tuple[Pod, int] | None = None
+
+    def make_room(self, snapshot: Snapshot, pod: Pod) -> list[Outcome] | None:
+        """Remove the pod's victims, and say what becomes of them. None if it has no way in."""
+        last, revision = self._hopeless, self._cluster.revision
+        known = last and last[1] == revision and last[0].metadata.namespace == pod.metadata.namespace
+        found = None if known and last and asks_alike(last[0], pod) else find_preemption(self._scene.engine, pod)
+        if found is None or not found.victims:
+            self._hopeless = pod, revision
+            return None
+        self.victims += (Victim(each, pod) for each in found.victims)
+        for victim in found.victims:
+            snapshot.remove_pod(victim.uid)
+        return [self._evicted(snapshot, each, pod) for each in found.victims if not each.terminating]
+
+    def _evicted(self, snapshot: Snapshot, victim: PodInfo, preemptor: Pod) -> Outcome:
+        # No controller will update their status, so from here on they are worked out from the pods.
+        for budget in self._cluster.budgets.selecting(victim):
+            snapshot.apply(replace(budget, status=BudgetStatus()))
+        successor = successor_of(self._scene.pods[victim.uid])
+        if not victim.owner_kind:
+            snapshot.delete(kinds.POD, successor.metadata)
+            return Outcome(successor, reason=f"Preempted by {preemptor}, and no controller would create it again")
+        snapshot.apply(successor)
+        drop_ephemeral_claims(snapshot, successor)
+        return Outcome(successor, reason=f"Preempted by {preemptor}", worth_retrying=True)
