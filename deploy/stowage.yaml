@@ -320,14 +320,15 @@ data:
     profiles:
       - schedulerName: "stowage"
         plugins:
+          multiPoint:
+            disabled:
+              - name: InterPodAffinity
           preScore:
             disabled:
               - name: NodeAffinity
-              - name: InterPodAffinity
           score:
             disabled:
               - name: NodeAffinity
-              - name: InterPodAffinity
         pluginConfig:
           - name: PodTopologySpread
             args:
@@ -887,6 +888,49 @@ spec:
     message: 'This namespace requires that Stowage place its pods: only the cluster''s schedulers may bind them.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stowage-volume-record
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - persistentvolumes
+  matchConditions:
+  - name: the-extender
+    expression: request.userInfo.username == 'system:serviceaccount:stowage-system:stowage-scheduler'
+  variables:
+  - name: annotations
+    expression: object.metadata.?annotations.orValue({})
+  - name: oldAnnotations
+    expression: oldObject.metadata.?annotations.orValue({})
+  - name: changed
+    expression: |-
+      (variables.annotations.map(key, key) + variables.oldAnnotations.map(key, key)).filter(key,
+        key != 'stowage.dev/kept' && variables.annotations[?key] != variables.oldAnnotations[?key]
+      )
+  - name: sameMetadata
+    expression: |-
+      object.metadata.?labels == oldObject.metadata.?labels &&
+      object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+      object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+  validations:
+  - expression: variables.sameMetadata && size(variables.changed) == 0 && object.spec == oldObject.spec
+    reason: Forbidden
+    message: Stowage may change only the annotation stowage.dev/kept on a PersistentVolume.
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: stowage-claim
@@ -1019,6 +1063,19 @@ spec:
       resources:
       - jobs
       - cronjobs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stowage-volume-record
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: stowage-volume-record
+  validationActions:
+  - Deny
 ---
 apiVersion: apps/v1
 kind: Deployment

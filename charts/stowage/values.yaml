@@ -17,7 +17,8 @@ config: {}
 
 # For mode=scheduler.
 schedulerName: stowage
-profile: compatible  # or fast, which gives up preemption for native pod anti-affinity
+# fast leaves pod affinity to the extender alone; compatible has kube-scheduler check it too.
+profile: ""  # default: fast, or compatible for mode=attach
 percentageOfNodesToScore: 100
 scheduler:
   replicas: 2

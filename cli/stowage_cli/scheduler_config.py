@@ -24,12 +24,17 @@ def default_lease(scheduler_name: str) -> str:
     return f"kube-system/{scheduler_name}-scheduler"
 
 
+def default_profile(scheduler_name: str, attached: bool = False) -> str:
+    """A cluster's own scheduler keeps its InterPodAffinity plugin."""
+    return "compatible" if attached or scheduler_name == "default-scheduler" else "fast"
+
+
 def scheduler_config(
     *,
     extender_url: str,
     kubeconfig: str | None = None,
     scheduler_name: str = "stowage",
-    profile: str = "compatible",
+    profile: str | None = None,
     percentage_of_nodes_to_score: int = 100,
     lease: str | None = None,
     tls: ClientTls | None = None,
@@ -42,7 +47,7 @@ def scheduler_config(
     if kubeconfig:
         connection["kubeconfig"] = str(kubeconfig)
     # Pods that do not opt in never reach the extender, so they need every built-in plugin.
-    plugins = {} if opt_in else _plugins(profile)
+    plugins = {} if opt_in else _plugins(profile or default_profile(scheduler_name, attached=tls is not None))
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",

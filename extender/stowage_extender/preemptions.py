@@ -124,10 +124,14 @@ class Preemptions:
             else:
                 if checked != cluster.revision:
                     checked, found = cluster.revision, confirm(self._engine, pod, record.node, self._victims(record))
-                    if found is None:
+                    # A member of its group may have taken the pod's node, and left it its own.
+                    if found is None and not self._engine.check(pod, background=True).feasible.any():
                         return f"{record.node} would no longer take the pod"
                     # All preemptions together get a tenth of the time for this.
-                    needed, rest = list(found.victims), max(rest, 10 * self._running * (time.monotonic() - now))
+                    needed, rest = (
+                        list(found.victims if found else ()),
+                        max(rest, 10 * self._running * (time.monotonic() - now)),
+                    )
                 idle_since = now if needed else idle_since
                 if now > idle_since + max(cluster.config[HOLD_SECONDS], _LEAST_HOLD_SECONDS):
                     return f"the scheduler has not taken {record.node}"

@@ -108,9 +108,14 @@ def test_pods_are_redirected_only_where_the_cluster_has_the_api(version, served,
     [
         ({}, []),
         (
-            {"profile": "fast", "schedulerName": "123", "percentageOfNodesToScore": 0, "extender": {"port": 9000}},
+            {
+                "profile": "compatible",
+                "schedulerName": "123",
+                "percentageOfNodesToScore": 0,
+                "extender": {"port": 9000},
+            },
             [
-                "--profile=fast",
+                "--profile=compatible",
                 "--scheduler-name=123",
                 "--percentage-of-nodes-to-score=0",
                 "--extender-url=http://127.0.0.1:9000",
@@ -210,7 +215,7 @@ def test_a_change_of_configuration_restarts_the_pods_that_read_it():
         return {new["metadata"]["labels"]["app.kubernetes.io/component"] for old, new in pairs if old != new}
 
     assert changed({"config": {"ram_weight_multiplier": -1}}) == {"scheduler", "operator"}
-    assert changed({"profile": "fast"}) == {"scheduler"}
+    assert changed({"profile": "compatible"}) == {"scheduler"}
 
 
 def test_on_ipv6_every_program_listens_where_its_probes_arrive():
@@ -264,3 +269,12 @@ def test_monitoring_selects_the_pods_and_carries_the_users_labels():
     for template in templates(objects):
         assert service["spec"]["selector"].items() <= template["metadata"]["labels"].items()
         assert port["targetPort"] in [each["name"] for c in template["spec"]["containers"] for each in c["ports"]]
+
+
+@pytest.mark.parametrize("value", [True, None, "yes", False, "false", " Off", "NO", "0", 0], ids=repr)
+def test_eviction_is_granted_just_when_stowage_reads_preemption_as_on(value):
+    config = {"preemption": value}
+    flags = "--skip-schema-validation", f"--kube-version={KUBE_VERSION}"
+    text = helm("template", str(CHART), *flags, values={"config": config})
+
+    assert ("pods/eviction" in text) == parse_config(json.dumps(config)).preemption

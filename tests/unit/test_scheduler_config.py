@@ -65,3 +65,13 @@ def test_a_bad_option_is_refused_with_its_cause(flags, message):
 
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+TLS = ["--extender-url=https://127.0.0.1:8888", *(f"--tls-{name}-file=f" for name in ("ca", "cert", "key"))]
+
+
+@pytest.mark.parametrize(
+    ("flags", "profile"), [([], "fast"), (["--scheduler-name=default-scheduler"], "compatible"), (TLS, "compatible")]
+)
+def test_a_second_scheduler_is_fast_by_default_and_the_clusters_own_is_not(flags, profile):
+    assert printed(*flags) == printed(*flags, f"--profile={profile}")

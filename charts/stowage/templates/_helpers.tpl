@@ -66,7 +66,7 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- sha256sum . | trunc 8 }}
 {{- end }}
 
-{{/* Not empty unless the configuration turns preemption off. */}}
+{{/* Not empty unless the configuration turns preemption off, in any of the ways that Stowage reads as false. */}}
 {{- define "stowage.preempts" -}}
-{{- if ne (toString (dig "preemption" true (.Values.config | default dict))) "false" }}true{{ end }}
+{{- if not (has (dig "preemption" true (.Values.config | default dict) | toString | trim | lower) (list "false" "no" "off" "0")) }}true{{ end }}
 {{- end }}

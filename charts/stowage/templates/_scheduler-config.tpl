@@ -13,7 +13,7 @@ percentageOfNodesToScore: {{ .Values.percentageOfNodesToScore }}
 profiles:
   - schedulerName: {{ .Values.schedulerName | quote }}
     plugins:
-      {{- if eq .Values.profile "fast" }}
+      {{- if ne .Values.profile "compatible" }}
       multiPoint:
         disabled:
           - name: InterPodAffinity
@@ -22,7 +22,7 @@ profiles:
       {{ . }}:
         disabled:
           - name: NodeAffinity
-          {{- if ne $.Values.profile "fast" }}
+          {{- if eq $.Values.profile "compatible" }}
           - name: InterPodAffinity
           {{- end }}
       {{- end }}

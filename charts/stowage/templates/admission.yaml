@@ -91,6 +91,44 @@ spec:
 ---
 {{ include "stowage.policyBinding" (list . "stowage-daemonset-owner" "[Deny]") }}
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "stowage.clusterMetadata" (list . "admission" "stowage-volume-record") | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [persistentvolumes]
+  matchConditions:
+    - name: the-extender
+      expression: |-
+        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:stowage-{{ include "stowage.extenderComponent" . }}'
+  variables:
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: changed
+      expression: |-
+        (variables.annotations.map(key, key) + variables.oldAnnotations.map(key, key)).filter(key,
+          key != 'stowage.dev/kept' && variables.annotations[?key] != variables.oldAnnotations[?key]
+        )
+    - name: sameMetadata
+      expression: |-
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+  validations:
+    - expression: variables.sameMetadata && size(variables.changed) == 0 && object.spec == oldObject.spec
+      reason: Forbidden
+      message: Stowage may change only the annotation stowage.dev/kept on a PersistentVolume.
+---
+{{ include "stowage.policyBinding" (list . "stowage-volume-record" "[Deny]") }}
+---
 {{- $scheduler := include "stowage.schedulerName" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -15,6 +15,7 @@ from stowage.text import counted, few
 from stowage_cli.options import cluster_options, output_option
 from stowage_operator.cleanup import clean, marked_nodes, running_operator
 from stowage_operator.dependents import Dependent, dependents
+from stowage_operator.records import Record, find_records, remove_records
 
 # Long enough for an operator without a Lease to give itself away.
 _RECHECK_SECONDS = 0.5
@@ -35,7 +36,7 @@ _RECHECK_SECONDS = 0.5
 def command(
     dry_run: bool, schedulers: tuple[str, ...], kubeconfig: str | None, context: str | None, output: str
 ) -> None:
-    """Name the workloads that rely on Stowage, then remove its labels and taints from every node.
+    """Name the workloads that rely on Stowage, then remove its labels, taints and records.
 
     Run it after an uninstall, with --dry-run first: a DaemonSet's pods are deleted as soon as a label that they select
     goes. Labels and taints that someone else set, and Stowage's resources and CRDs, stay.
@@ -50,12 +51,17 @@ def command(
                 )
             nodes = await marked_nodes(client)
             workloads = await dependents(client, schedulers, {key for node in nodes for key in _labels(node)})
+            records, forbidden = await find_records(client)
+            for plural in forbidden:
+                click.echo(f"warning: you may not list {plural}, so any records on them stay", err=True)
             if output == "text":
-                _print_plan(workloads, nodes)
+                _print_plan(workloads, nodes, records)
             if nodes and not dry_run:
                 await _remove(client, nodes)
+            if not dry_run:
+                await remove_records(client, records)
         if output == "json":
-            click.echo(json.dumps(_report(workloads, nodes, dry_run), indent=2))
+            click.echo(json.dumps(_report(workloads, nodes, records, dry_run), indent=2))
         elif nodes:
             count = counted(len(nodes), "node")
             click.echo(f"\nDry run: {count} would be cleaned." if dry_run else f"\nCleaned {count}.")
@@ -82,7 +88,7 @@ def _taints(node: ObservedNode) -> list[str]:
     return [str(taint) for taint in node.split_taints()[0]]
 
 
-def _print_plan(workloads: list[Dependent], nodes: list[ObservedNode]) -> None:
+def _print_plan(workloads: list[Dependent], nodes: list[ObservedNode], records: list[Record]) -> None:
     lines = ["Workloads that rely on Stowage:" if workloads else "No workload relies on Stowage."]
     for each in workloads:
         lines += [f"  {each.kind} {each.namespace}/{each.name}", *(f"    {reason}" for reason in each.reasons)]
@@ -90,12 +96,18 @@ def _print_plan(workloads: list[Dependent], nodes: list[ObservedNode]) -> None:
     marks.update(f"taint {taint}" for node in nodes for taint in _taints(node))
     lines += ["", "Labels and taints to remove:" if nodes else "No node has a label or taint of Stowage's."]
     lines += (f"  {mark} ({counted(count, 'node')})" for mark, count in sorted(marks.items()))
+    tally = Counter((each.annotation, each.kind.type.__name__) for each in records)
+    lines += ["", "Annotations to remove:"] if records else []
+    lines += (f"  {key} ({counted(count, kind)})" for (key, kind), count in tally.items())
     click.echo("\n".join(map(printable, lines)))
 
 
-def _report(workloads: list[Dependent], nodes: list[ObservedNode], dry_run: bool) -> dict[str, object]:
+def _report(
+    workloads: list[Dependent], nodes: list[ObservedNode], records: list[Record], dry_run: bool
+) -> dict[str, object]:
     return {
         "dryRun": dry_run,
         "workloads": [asdict(each) for each in workloads],
         "nodes": [{"name": node.name, "labels": _labels(node), "taints": _taints(node)} for node in nodes],
+        "annotations": [each._asdict() | {"kind": each.kind.type.__name__} for each in records],
     }

@@ -37,7 +37,7 @@ _DEFAULT_NODES = 6
     metavar="N",
     help=f"How many nodes to make up. Default: {_DEFAULT_NODES}, or none if the files hold nodes.",
 )
-@click.option("--profile", type=click.Choice(PROFILES), default="compatible", show_default=True)
+@click.option("--profile", type=click.Choice(PROFILES), default="fast", show_default=True)
 @click.option(
     "--kubernetes-version", type=click.Choice(VERSIONS), help=f"Default: ${VERSION_VARIABLE}, or {DEFAULT_VERSION}."
 )

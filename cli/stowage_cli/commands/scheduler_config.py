@@ -18,9 +18,8 @@ from stowage_cli.scheduler_config import OPT_IN_RESOURCE, PROFILES, ClientTls, s
 @click.option(
     "--profile",
     type=click.Choice(PROFILES),
-    default="compatible",
-    show_default=True,
-    help="fast leaves pod affinity to the extender alone, and gives up preemption for it.",
+    help="fast leaves pod affinity to the extender alone. Default: fast, or compatible for an attached extender, "
+    "which default-scheduler, --opt-in or the --tls options show.",
 )
 @click.option(
     "--percentage-of-nodes-to-score",

@@ -52,7 +52,7 @@ class Sandbox(ControlPlane):
                     raise StowageError(f"the API server does not serve {document['metadata']['name']}")
                 time.sleep(0.05)
 
-    def start_stowage(self, config: ConfigSource = None, *, profile: str = "compatible", operator: bool = True) -> Self:
+    def start_stowage(self, config: ConfigSource = None, *, profile: str = "fast", operator: bool = True) -> Self:
         """The components `extender`, `scheduler` (for `schedulerName: stowage`) and `operator`."""
         self.publish_config(config)
         extender = self.start_extender(config, wait=False)

@@ -16,7 +16,10 @@ REQUEST_KEYS = {
     **dict.fromkeys((keys.FLAVOR, keys.AVAILABILITY_ZONE, keys.AGGREGATE, *_MAPS, *_NAME_LISTS), "annotations"),
     **dict.fromkeys((keys.BUILD_NEAR_HOST_IP, keys.CIDR), "annotations"),
 }
-_POD_KEYS = {**REQUEST_KEYS, keys.CLAIM: "annotations", keys.WOKEN: "annotations"}
+# The admission policy lets only Stowage write these.
+_GUARDED = (keys.CLAIM, keys.PREEMPTING)
+_WRITTEN = (*_GUARDED, keys.WOKEN)
+_POD_KEYS = {**REQUEST_KEYS, **dict.fromkeys(_WRITTEN, "annotations")}
 _NODE_KEYS = {
     keys.AVAILABILITY_ZONE: "labels",
     **dict.fromkeys((keys.INVENTORY, keys.MANAGED_LABELS, MANAGED_TAINTS), "annotations"),
@@ -30,9 +33,10 @@ def check_own_keys(document: Document) -> Problems:
         pod = root.at(*pod_path)
         yield from _placement_of_keys(pod.at("metadata"), _POD_KEYS, "pod")
         yield from _pod_annotations(pod.at("metadata", "annotations"))
-        if (claim := pod.at("metadata", "annotations", keys.CLAIM)).given and not document.stored:
-            message = "only Stowage may write this annotation, and its admission policy refuses anyone else's"
-            yield claim.error("misplaced-key", message, "Remove it.")
+        for key in () if document.stored else _GUARDED:
+            if (written := pod.at("metadata", "annotations", key)).given:
+                message = "only Stowage may write this annotation, and its admission policy refuses anyone else's"
+                yield written.error("misplaced-key", message, "Remove it.")
         yield from _node_label_references(pod.at("spec"))
         if pod_path:
             yield from _left_on_the_workload(root.at("metadata"), pod.at("metadata"))
@@ -66,13 +70,17 @@ def _placement_of_keys(metadata: Field, known: dict[str, str], holder: str) -> P
                     yield entry.error(
                         "misplaced-key", message, f"Move it to {format_path((*metadata.path, known[key]))}."
                     )
+            elif key == keys.KEPT:
+                yield entry.error(
+                    "misplaced-key", "Stowage writes this key, and only on PersistentVolumes", "Remove it."
+                )
             elif key in _POD_KEYS or key in _NODE_KEYS:
                 other = "Node" if holder == "pod" else "pod"
                 yield entry.error("misplaced-key", f"this key means nothing on a {holder}", f"Put it on a {other}.")
             elif key[:1] in "sS" and _is_meant_for_stowage(key):
                 names = {name.removeprefix(keys.PREFIX): name for name in known}
                 near = nearest(key.rpartition("/")[2].removeprefix(f"{keys.GROUP}."), names, cutoff=0.55)
-                fix = f"Use one of {', '.join(name for name in known if name not in (keys.CLAIM, keys.WOKEN))}."
+                fix = f"Use one of {', '.join(name for name in known if name not in _WRITTEN)}."
                 if near:
                     home = known[names[near]]
                     fix = f"Write {names[near]}{'' if home == section else f', under {home}'}."

@@ -9,6 +9,7 @@ from tests.e2e.harness import pod, wait_until_equal
 from tests.e2e.harness.waiting import TIMEOUT
 
 WOKEN = "stowage.dev/woken"
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 
 
 class Extender:
@@ -82,3 +83,20 @@ def with_volume(name, **options):
 
 def annotations(cluster, name):
     return cluster.api.get("Pod", name)["metadata"].get("annotations", {})
+
+
+def local_volume(name, key, value):
+    """A claim, and a volume for it that only the nodes with that label reach."""
+    there = {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]}
+    spec = {
+        "accessModes": CLAIM["accessModes"],
+        "capacity": {"storage": "1Gi"},
+        "claimRef": {"namespace": "default", "name": name},
+        "local": {"path": f"/volumes/{name}"},
+        "nodeAffinity": {"required": there},
+    }
+    claim = CLAIM | {"volumeName": name, "storageClassName": ""}
+    return (
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec},
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": claim},
+    )

@@ -4,30 +4,12 @@ import json
 
 import pytest
 
-from tests.e2e.faults.support import priority_class, with_volume
-from tests.e2e.harness import flavor, group, node, pod, stateful_set, wait_for, wait_until_equal
+from tests.e2e.faults.support import CLAIM, local_volume, priority_class, with_volume
+from tests.e2e.harness import flavor, group, node, pod, read_manifests, stateful_set, wait_for, wait_until_equal
 
 ZONE = "topology.kubernetes.io/zone"
 LARGE = {"stowage.dev/flavor": "large"}
 KEPT = "a pod that is restarting"
-CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-
-
-def volume(name, key, value):
-    """A claim, and a volume for it that only the nodes with that label reach."""
-    there = {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]}
-    spec = {
-        "accessModes": CLAIM["accessModes"],
-        "capacity": {"storage": "1Gi"},
-        "claimRef": {"namespace": "default", "name": name},
-        "local": {"path": f"/volumes/{name}"},
-        "nodeAffinity": {"required": there},
-    }
-    claim = CLAIM | {"volumeName": name, "storageClassName": ""}
-    return (
-        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec},
-        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": claim},
-    )
 
 
 def record(cluster, name="db"):
@@ -42,7 +24,7 @@ def held(cluster):
 
 def run_db(cluster):
     """`db` has the only room for a large pod, and `rival` waits for it."""
-    cluster.given(node("only"), flavor("large", 6, "1Gi"), *volume("db", "kubernetes.io/hostname", "only"))
+    cluster.given(node("only"), flavor("large", 6, "1Gi"), *local_volume("db", "kubernetes.io/hostname", "only"))
     cluster.create(with_volume("db", annotations=LARGE))
     cluster.wait_placed("db")
     cluster.create(pod("rival", annotations=LARGE))
@@ -121,7 +103,10 @@ def test_the_place_is_kept_no_longer_and_no_more_than_is_configured(cluster, con
 def test_a_zonal_volume_keeps_its_group_place_and_room_on_another_node_when_its_own_is_drained(stowage):
     hosts = (node(name, labels={ZONE: "a"}) for name in ("a1", "a2"))
     stowage.given(
-        *hosts, flavor("large", 6, "1Gi"), group("db", "anti-affinity", topologyKey=ZONE), *volume("db", ZONE, "a")
+        *hosts,
+        flavor("large", 6, "1Gi"),
+        group("db", "anti-affinity", topologyKey=ZONE),
+        *local_volume("db", ZONE, "a"),
     )
     stowage.create(with_volume("db", group="db", annotations=LARGE))
     drained = stowage.wait_placed("db")
@@ -135,3 +120,16 @@ def test_a_zonal_volume_keeps_its_group_place_and_room_on_another_node_when_its_
 
     stowage.create(with_volume("db", group="db", annotations=LARGE))
     assert stowage.wait_placed("db") == other
+
+
+def test_r11_the_database_comes_back_past_the_waiting_batch_pod(stowage):
+    folder = stowage.play("r11-restart")
+    stowage.wait_placed("ledger-0")
+    stowage.create(*read_manifests(folder / "3-batch.yaml"))
+    before = stowage.wait_settled(placed=2, pending=1)
+    old = stowage.api.get("Pod", "ledger-0")["metadata"]["uid"]
+
+    assert stowage.kubectl("rollout", "restart", "statefulset").returncode == 0
+
+    wait_for(lambda: (new := stowage.api.find("Pod", "ledger-0")) and new["metadata"]["uid"] != old, "the new pod")
+    assert stowage.wait_settled(placed=2, pending=1) == before

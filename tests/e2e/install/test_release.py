@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -10,8 +11,10 @@ import yaml
 from charts.generate import CHART, DEPLOY, NAMESPACE
 from stowage.api import keys
 from stowage_cli.sandbox import Object
-from tests.e2e.harness import Cluster, aggregate, deployment, group, node, pod, wait_for, wait_until_equal
+from tests.e2e.faults.support import local_volume, priority_class, with_volume
+from tests.e2e.harness import Cluster, aggregate, deployment, flavor, group, node, pod, wait_for, wait_until_equal
 from tests.e2e.install.release import Release, RunningPod
+from tests.e2e.install.tenants import client_for, refusal
 
 MEMBER = keys.AGGREGATE_LABEL_PREFIX + "gold"
 TAINT = {"key": "pool", "value": "gold", "effect": "PreferNoSchedule"}
@@ -84,6 +87,43 @@ def test_the_installed_pods_schedule_a_group_and_hand_over(cluster: Cluster, rel
     assert not re.findall(".* is forbidden.*", first["kube-scheduler"].log() + second["kube-scheduler"].log())
 
 
+def test_the_installed_roles_keep_room_and_preempt_and_allow_no_more(cluster: Cluster, release: Release):
+    given_two_nodes_and_a_stock_scheduler(cluster)
+    release.install({"scheduler": {"replicas": 1}})
+    cluster.api.delete("Lease", "stowage-scheduler", NAMESPACE)
+    running = release.run(*release.pods("scheduler", 1)).wait_ready()
+    large = {"annotations": {keys.FLAVOR: "large"}, "nodeSelector": {keys.HOSTNAME: "a"}}
+    cluster.create(flavor("large", 6, "1Gi"), priority_class("high", 10), *local_volume("db", keys.HOSTNAME, "a"))
+    cluster.create(with_volume("db", **large))
+    cluster.wait_placed("db")
+    wait_for(lambda: keys.KEPT in cluster.api.get("PersistentVolume", "db")["metadata"]["annotations"], "the record")
+
+    cluster.create(pod("urgent", priorityClassName="high", **large))
+    assert cluster.wait_settled(placed=1) == {"urgent": "a"}
+    assert {"Preempted", "Preempting"} <= {each["reason"] for each in cluster.api.items("Event", "default")}
+    cluster.api.delete("Pod", "urgent", grace=0)
+    cluster.create(pod("rival", **large))
+    cluster.wait_pending("rival", "a pod that is restarting")
+    assert "forbidden" not in running["extender"].log().lower()
+    running.kill()
+
+    extender = client_for(cluster, NAMESPACE, "stowage-scheduler")
+    for patch in (
+        {"spec": {"persistentVolumeReclaimPolicy": "Delete"}},
+        {"spec": {"claimRef": None}},
+        {"metadata": {"labels": {keys.ZONE: "elsewhere"}}},
+        {"metadata": {"finalizers": None}},
+        {"metadata": {"annotations": {"other": "value"}}},
+    ):
+        assert "only the annotation" in refusal(partial(extender.patch, "PersistentVolume", "db", patch)), patch
+    release.install({"config": {"preemption": False, "keep_seconds": 0}})
+    evict = partial(
+        extender.request, "POST", "/api/v1/namespaces/default/pods/none/eviction", {"metadata": {"name": "none"}}
+    )
+    wait_for(lambda: refusal(evict).startswith("403"), "the right to evict to go")
+    extender.close()
+
+
 def test_a_scheduler_that_cannot_fill_its_caches_is_not_ready(cluster: Cluster, release: Release):
     given_two_nodes_and_a_stock_scheduler(cluster)
     release.install({"scheduler": {"replicas": 1}})
@@ -108,7 +148,7 @@ def test_an_upgrade_updates_the_crds_and_replaces_the_pods(cluster: Cluster, rel
     crd["spec"]["names"]["shortNames"].append("newer")
     (newer / "files/crds/flavors.yaml").write_text(yaml.safe_dump(crd))
 
-    release.install(values | {"profile": "fast", "config": {"cpu_allocation_ratio": 0.5}}, chart=newer)
+    release.install(values | {"profile": "compatible", "config": {"cpu_allocation_ratio": 0.5}}, chart=newer)
 
     assert "newer" in cluster.api.get("CustomResourceDefinition", "flavors.stowage.dev")["spec"]["names"]["shortNames"]
     cluster.api.delete("Lease", "stowage-scheduler", NAMESPACE)
@@ -123,6 +163,10 @@ def test_uninstalling_keeps_resources_and_labels_until_cleanup(cluster: Cluster,
     cluster.api.delete("Lease", "stowage-operator", NAMESPACE)
     operator = release.run(*release.pods("operator", 1))
     cluster.create(aggregate("gold", hosts=["a"], taints=[TAINT]), group("db", "affinity"))
+    cluster.create(*local_volume("db", keys.HOSTNAME, "a"), pod("waiting"))
+    records = {"PersistentVolume": ("db", keys.KEPT), "Pod": ("waiting", keys.PREEMPTING)}
+    for kind, (name, key) in records.items():
+        cluster.api.patch(kind, name, {"metadata": {"annotations": {key: "{}"}}})
 
     def marks() -> tuple[bool, list[Object]]:
         return MEMBER in cluster.node_labels("a"), cluster.api.get("Node", "a")["spec"].get("taints", [])
@@ -143,6 +187,8 @@ def test_uninstalling_keeps_resources_and_labels_until_cleanup(cluster: Cluster,
         cleanup = cluster.cli("cleanup")
         assert cleanup.returncode == 0, cleanup.stderr
         assert marks() == (False, [])
+        for kind, (name, key) in records.items():
+            assert key in cleanup.stdout and key not in cluster.api.get(kind, name)["metadata"].get("annotations", {})
     finally:
         # Over the CRDs that were kept.
         release.install()

@@ -1,4 +1,4 @@
-"""Whole tasks, on the manifests of examples/r*. Volumes (r1) and preemption (r10) are with the fault tests."""
+"""Whole tasks, on the manifests of examples/r*. r1, r10 and r11 are with the fault tests."""
 
 import json
 from collections import Counter

@@ -12,6 +12,13 @@ from stowage.api.claim import read_claim
 from tests.unit.released.release import RELEASES, explain, inside, recorded, shape
 from tests.unit.released.surfaces import SURFACES
 
+# Defaults that were changed on purpose. The install page says how to keep each.
+CHANGED_DEFAULTS = {
+    'profile = "compatible"',
+    'stowage sandbox --profile defaults to "compatible"',
+    'stowage scheduler-config --profile defaults to "compatible"',
+}
+
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def release(request):
@@ -26,7 +33,7 @@ def stored(file):
 @pytest.mark.parametrize("surface", SURFACES, ids=lambda surface: surface.__name__)
 def test_what_was_public_still_holds(release, surface):
     promised = recorded(release, surface.__name__)
-    broken = sorted(promised - set(surface()))
+    broken = sorted(promised - set(surface()) - CHANGED_DEFAULTS)
     assert promised
     assert not broken, "no longer true:\n" + "\n".join(broken)
 

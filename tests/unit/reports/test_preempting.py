@@ -72,3 +72,9 @@ def test_a_loss_that_needs_an_eviction_is_not_safe():
 
     assert result.exit_code == 1 and "1 of 1 pod would have nowhere to go" in result.stdout
     assert "no eviction is counted on: default/dear" in result.stdout
+
+
+@pytest.mark.parametrize("key", ["stowage.dev/preempting", "stowage.dev/kept"])
+def test_validate_knows_the_records_and_refuses_them_in_a_manifest(key):
+    result = stowage("validate", given=[pod("web", annotations={key: "{}"})])
+    assert result.exit_code == 1 and "Remove it." in result.stdout and "no such key" not in result.stdout
