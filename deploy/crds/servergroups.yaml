@@ -216,7 +216,7 @@ spec:
                 description: True once initialSize members, or one without it, have been placed. It is never unset.
                 type: boolean
               violations:
-                description: How a hard policy is broken now. At most 10 are listed. Stowage never evicts for them.
+                description: How a hard policy is broken now. At most 10 are listed. Nothing is evicted for them.
                 type: array
                 maxItems: 10
                 x-kubernetes-list-type: atomic

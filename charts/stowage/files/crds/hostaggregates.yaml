@@ -208,7 +208,7 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                     effect:
-                      description: NoExecute is not offered, because Stowage never evicts.
+                      description: NoExecute is not offered, because an aggregate's rules apply only at placement.
                       type: string
                       enum:
                       - NoSchedule
@@ -356,7 +356,7 @@ spec:
                 items:
                   type: string
               violations:
-                description: Pods that run against dedicated or isolated now. At most 10 are listed. Stowage never evicts
+                description: Pods that run against dedicated or isolated now. At most 10 are listed. Nothing is evicted
                   for them.
                 type: array
                 maxItems: 10
