@@ -24,7 +24,7 @@ class Record(NamedTuple):
 
 async def find_records(client: KubeClient) -> tuple[list[Record], list[str]]:
     """Also returns the plurals of the kinds that the user may not list."""
-    records, forbidden = [], []
+    records, forbidden = list[Record](), []
     for kind, key, params in _RECORDS:
         found: list[Object] = []
         try:
