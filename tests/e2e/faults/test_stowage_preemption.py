@@ -206,9 +206,10 @@ def test_two_preemptors_do_not_spend_one_budget_twice_and_a_vms_label_exempts_no
         "POST", "/eviction", lambda call: call.forward() if "dryRun" in call.path else held.put(call)
     )
     cluster.create_at_once(urgent(name, annotations=LARGE) for name in ("first", "second"))
+    eviction = held.get(timeout=TIMEOUT)
     wait_until_equal(lambda: extender.metric("preemptions_total", result="started"), 2)
     stop()
-    held.get(timeout=TIMEOUT).forward()
+    eviction.forward()
 
     wait_until_equal(lambda: extender.metric("preemptions_total", result="abandoned"), 1)
     assert leaving(cluster) in (["free-a", "web-a"], ["free-b", "web-b"])
