@@ -216,6 +216,18 @@ spec:
                 description: The moves that are done.
                 type: integer
                 format: int32
+              skipped:
+                description: The moves whose pod had gone already.
+                type: integer
+                format: int32
+              progress:
+                description: The operator's record of the moves that are under way. Its fields may change.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              extender:
+                description: The serving extender's word that it holds their room. Its fields may change.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               moves:
                 description: The moves that the plan has.
                 type: integer

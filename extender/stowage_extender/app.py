@@ -19,6 +19,7 @@ from stowage.kube import KubeClient, Mirror, connect
 from stowage.serving import health_app, listen
 from stowage_extender.annotator import PodAnnotator
 from stowage_extender.binder import Binder
+from stowage_extender.confirmer import Confirmer
 from stowage_extender.early import EarlyReservations
 from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.keeper import Keeper
@@ -70,6 +71,7 @@ class Extender:
         served = set(options.scheduler_names or ["stowage"]) - {"default-scheduler"}
         self._preempter = Preempter(client, engine, self.gate, self._waker, metrics, served)
         self._keeper = Keeper(client, engine, self.gate, served)
+        self._confirmer = Confirmer(client, engine, self.gate)
         self._binder = Binder(client, engine, self.gate, self._early, metrics)
         self._takeover = Takeover(
             client, cluster, self._mirror, self._annotator, self._early, self._keeper, options.scheduler_names
@@ -86,6 +88,7 @@ class Extender:
                 self._waker,
                 self._preempter,
                 self._keeper,
+                self._confirmer,
                 self._binder,
                 self._lease,
             ):

@@ -16,6 +16,7 @@ from stowage_operator.gate import WriteGate
 from stowage_operator.lease import LeaderElection
 from stowage_operator.metrics import Metrics
 from stowage_operator.nodes import NodeReconciler
+from stowage_operator.plans.runner import PlanRunner
 from stowage_operator.reporter import StatusReporter
 from stowage_operator.view import KINDS, View
 
@@ -37,6 +38,7 @@ class Operator:
         findings_index = FindingsIndex()
         self._nodes = NodeReconciler(client, self._view, self._gate, findings_index)
         self._reporter = StatusReporter(client, self._view, self._gate, findings_index)
+        self._plans = PlanRunner(client, config, self._gate, self._metrics)
         self._stop = asyncio.Event()
         self._connect_metrics()
 
@@ -66,7 +68,9 @@ class Operator:
                 group.create_task(self._election.run())
             for kind in (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE):
                 # kopf takes over the signals each time it starts.
-                group.create_task(handlers.follow(self._client, kind, self._reporter, self._take_signals))
+                group.create_task(handlers.follow(self._client, kind, self._reporter.observe, self._take_signals))
+            group.create_task(handlers.follow(self._client, kinds.MOVE_PLAN, self._plans.observe, self._take_signals))
+            group.create_task(self._plans.run())
 
     async def _dispatch(self) -> None:
         """Turn what has changed into work. Nodes go first, since an aggregate's status sums up its nodes."""

@@ -1,4 +1,4 @@
-"""kopf's part: it follows Stowage's resources and hands each version to the StatusReporter.
+"""kopf's part: it follows Stowage's resources and hands each version to the StatusReporter or the PlanRunner.
 
 Event handlers are the only kind used. The others would leave annotations or finalizers on users' objects.
 """
@@ -17,32 +17,28 @@ import msgspec
 
 from stowage.api import keys
 from stowage.api.kinds import Kind
-from stowage.api.objects import Object
+from stowage.api.objects import JSON, Object
 from stowage.kube import KubeClient, KubeError
 from stowage.kube.client import PAGE_SIZE
 from stowage.kube.reflector import WATCH_SECONDS
-from stowage_operator.reporter import ObservedResource, StatusReporter
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1.0
+_ABSENT_SECONDS = 5.0
+
+# Takes an object, and whether it has been deleted.
+Observer = Callable[[JSON, bool], None]
 
 
-def registry(client: KubeClient, kind: Kind[Object], reporter: StatusReporter) -> kopf.OperatorRegistry:
+def registry(client: KubeClient, kind: Kind[Object], observer: Observer) -> kopf.OperatorRegistry:
     handlers = kopf.OperatorRegistry()
     logins = itertools.count()
 
     @kopf.on.event(keys.GROUP, keys.VERSION, kind.plural, registry=handlers)
     async def observe(event: kopf.RawEvent, **_: Any) -> None:
         body: Any = event["object"]
-        meta = body["metadata"]
-        if event["type"] == "DELETED":
-            reporter.forget(meta["uid"])
-        else:
-            observed = ObservedResource(
-                meta["uid"], meta["generation"], meta["resourceVersion"], body.get("status", {})
-            )
-            reporter.observe((meta.get("namespace", ""), meta["name"]), observed)
+        observer(body, event["type"] == "DELETED")
 
     @kopf.on.login(registry=handlers)
     async def login(**_: Any) -> kopf.AiohttpSession:
@@ -101,9 +97,7 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def follow(
-    client: KubeClient, kind: Kind[Object], reporter: StatusReporter, on_start: Callable[[], None]
-) -> None:
+async def follow(client: KubeClient, kind: Kind[Object], observer: Observer, on_start: Callable[[], None]) -> None:
     """Run kopf for one kind, and again whenever it gives up, as it does on a watch error or a deleted CRD.
 
     Each kind has a kopf of its own because one that fails leaves its other watches running.
@@ -113,7 +107,7 @@ async def follow(
     while True:
         if await _is_discoverable(client, kind):
             tasks = await kopf.spawn_tasks(
-                registry=registry(client, kind, reporter), settings=_settings(), clusterwide=True, standalone=True
+                registry=registry(client, kind, observer), settings=_settings(), clusterwide=True, standalone=True
             )
             try:
                 on_start()
@@ -124,12 +118,15 @@ async def follow(
                 outcomes = await asyncio.gather(*tasks, return_exceptions=True)
             cause = next((each for each in outcomes if isinstance(each, Exception)), "it ended")
             log.warning("restarting kopf for %s: %s", kind.plural, cause)
-        await asyncio.sleep(_RETRY_SECONDS)
+        await asyncio.sleep(_ABSENT_SECONDS if kind.optional else _RETRY_SECONDS)
 
 
 async def _is_discoverable(client: KubeClient, kind: Kind[Object]) -> bool:
     """Whether the API server lists the kind. kopf looks only once, and would watch nothing for ever."""
     try:
+        if kind.optional:
+            # Without the right to list it, kopf would fail over and over.
+            await client.request("GET", kind.path(), params={"limit": 1})
         resources = msgspec.json.decode(await client.request("GET", f"/apis/{keys.API_VERSION}"))["resources"]
         groups = msgspec.json.decode(await client.request("GET", "/apis"))["groups"]
     except KubeError:

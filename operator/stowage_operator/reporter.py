@@ -14,6 +14,7 @@ from stowage.api.ownership import FIELD_MANAGER
 from stowage.cluster.events import AggregateChanged, Event, GroupChanged
 from stowage.kube import KubeClient, KubeError
 from stowage.kube.client import MERGE_PATCH
+from stowage.kube.events import Subject, post_event
 from stowage_operator import status
 from stowage_operator.drift import DriftSearch
 from stowage_operator.findings import FindingsIndex
@@ -30,7 +31,6 @@ _PAUSE_SECONDS = 0.5
 _PATIENCE_SECONDS = 5.0
 # Nodes change in bursts, and each change concerns every soft group.
 _SETTLE_SECONDS = 3.0
-_MAX_EVENT_MESSAGE = 1024
 
 
 class ObservedResource(NamedTuple):
@@ -57,9 +57,14 @@ class StatusReporter:
         self._review: asyncio.TimerHandle | None = None
         view.listeners.append(self._on_change)
 
-    def observe(self, key: Key, observed: ObservedResource) -> None:
-        self._observed[observed.uid] = observed
-        self._view.mark_dirty(resources=[key])
+    def observe(self, body: JSON, deleted: bool) -> None:
+        """Take a version of a resource from kopf."""
+        meta, uid = body["metadata"], body["metadata"]["uid"]
+        if deleted:
+            self.forget(uid)
+            return
+        self._observed[uid] = ObservedResource(uid, meta["generation"], meta["resourceVersion"], body.get("status", {}))
+        self._view.mark_dirty(resources=[(meta.get("namespace", ""), meta["name"])])
 
     def forget(self, uid: str) -> None:
         self._observed.pop(uid, None)
@@ -135,24 +140,11 @@ class StatusReporter:
                 await self._post(key, observed.uid, event)
 
     async def _post(self, key: Key, uid: str, event: status.Event) -> None:
-        (namespace, name), kind, now = key, kind_of(key).name, status.timestamp(datetime.now(UTC))
+        kind = kind_of(key).name
         level = logging.WARNING if event.type == "Warning" else logging.INFO
         log.log(level, "%s %s: %s: %s", kind, "/".join(filter(None, key)), event.reason, event.message)
-        subject = {"apiVersion": keys.API_VERSION, "kind": kind, "namespace": namespace, "name": name, "uid": uid}
-        body = {
-            "metadata": {"name": f"{name}.{time.time_ns():x}"},
-            "involvedObject": subject,
-            "type": event.type,
-            "reason": event.reason,
-            "message": event.message[:_MAX_EVENT_MESSAGE],
-            "source": {"component": FIELD_MANAGER},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
-        # Kubernetes keeps the Events of cluster-scoped objects in `default`.
-        path = f"/api/v1/namespaces/{namespace or 'default'}/events"
+        subject = Subject(keys.API_VERSION, kind, *key, uid)
         try:
-            await self._gate.write("Event", self._client.request("POST", path, body=body))
+            await self._gate.write("Event", post_event(self._client, FIELD_MANAGER, subject, *event))
         except KubeError as error:
             log.warning("the status is written, but not its Event: %s", error)

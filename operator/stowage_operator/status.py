@@ -8,6 +8,7 @@ from typing import NamedTuple
 from stowage.analysis.compliance import GroupReport
 from stowage.analysis.drift import Drift
 from stowage.api.objects import JSON
+from stowage.api.progress import UNDER_WAY, PlanStatus
 from stowage.cluster import Aggregate
 from stowage.filters.violation import Violation
 from stowage.inventory.node_labels import Conflict
@@ -137,6 +138,17 @@ def _and_more(count: int, noun: str) -> str:
 
 def _was_rolled_out(current: JSON, generation: int) -> bool:
     return current.get("observedGeneration") == generation and condition(current, READY).get("status") == "True"
+
+
+def plan_conditions(plan: PlanStatus, reason: str, current: JSON, now: datetime) -> list[JSON]:
+    """As a Job's, so that `kubectl wait` can be used in the same way."""
+    holds = {
+        PROGRESSING: plan.phase in UNDER_WAY,
+        "Complete": plan.phase == "Succeeded",
+        "Failed": plan.phase == "Failed",
+    }
+    wanted = {name: _Condition(value, reason, plan.message) for name, value in holds.items()}
+    return _conditions(wanted, plan.observed_generation, current, now)
 
 
 def condition(status: JSON, name: str) -> JSON:

@@ -66,15 +66,32 @@ def _planning(make_goal: Callable[..., Goal]) -> Callable[..., None]:
     )
     @click.option("--seed", type=int, default=0, metavar="N", help="Another seed may find another plan.")
     @click.option("--all", "everything", is_flag=True, help="List every move, however many there are.")
+    @click.option("--apply", is_flag=True, help="Ask, then create the MovePlan and follow it until it ends.")
+    @click.option("--yes", is_flag=True, help="With --apply, do not ask.")
     @wraps(make_goal)
     def run(scene: Scene, output: str, max_moves: int, seconds: float, seed: int, everything: bool, **own: Any) -> None:
+        applying, agreed = own.pop("apply"), own.pop("yes")
+        given = click.get_current_context().params
+        if agreed and not applying:
+            raise click.UsageError("--yes needs --apply.")
+        if applying and given["files"] and not given["live"]:
+            raise click.UsageError("--apply needs a plan of the live cluster. Leave out -f, or add --live.")
         plan = make_plan(scene, make_goal(scene, **own), Limits(max_moves, seconds, seed))
         if output == "text":
-            plan_text(scene, plan, everything).show()
+            plan_text(scene, plan, everything, applying).show()
         else:
             show_json(as_manifest(plan.resource)) if output == "json" else click.echo(as_yaml(plan.resource), nl=False)
             warn([verdict(plan)[0]] if plan.unchecked or not plan.outcome.met else [])
-        sys.exit(0 if plan.outcome.met else 1)
+        met = plan.outcome.met
+        if applying and plan.resource.spec.steps:
+            # The client libraries take longer to import than a small plan takes to make.
+            from stowage_cli.reports.plan.apply import apply
+
+            if not (agreed or click.confirm("Apply this plan?", err=True)):
+                click.echo("Nothing has been changed.", err=True)
+                sys.exit(1)
+            met &= apply(plan.resource, given["kubeconfig"], given["context"])
+        sys.exit(0 if met else 1)
 
     return run
 

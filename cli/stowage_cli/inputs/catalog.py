@@ -20,7 +20,7 @@ class KnownKind(NamedTuple):
 
 _TEMPLATE = ("spec", "template")
 KINDS = {
-    **{kind.name: KnownKind(kind.api_version, kind.namespaced) for kind in (*kinds.CLUSTER, kinds.MOVE_PLAN)},
+    **{kind.name: KnownKind(kind.api_version, kind.namespaced) for kind in kinds.CLUSTER},
     "Pod": KnownKind("v1", True, ()),
     "Deployment": KnownKind("apps/v1", True, _TEMPLATE),
     "StatefulSet": KnownKind("apps/v1", True, _TEMPLATE),

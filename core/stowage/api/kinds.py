@@ -58,7 +58,17 @@ OWN: tuple[Kind[objects.Object], ...] = (*RULES, PLACEMENT_QUOTA)
 STORAGE: tuple[Kind[objects.Object], ...] = (STORAGE_CLASS, CSI_DRIVER, CSI_NODE, VOLUME, VOLUME_CLAIM)
 DEVICES: tuple[Kind[objects.Object], ...] = (DEVICE_CLASS, DEVICE_SLICE, DEVICE_CLAIM_TEMPLATE, DEVICE_CLAIM)
 # Everything that a Cluster takes, in the order that loads fastest.
-CLUSTER: tuple[Kind[objects.Object], ...] = (*OWN, NAMESPACE, TOPOLOGY, *STORAGE, *DEVICES, NODE, POD, BUDGET)
+CLUSTER: tuple[Kind[objects.Object], ...] = (
+    *OWN,
+    NAMESPACE,
+    TOPOLOGY,
+    *STORAGE,
+    *DEVICES,
+    NODE,
+    POD,
+    BUDGET,
+    MOVE_PLAN,
+)
 BY_NAME = {kind.name: kind for kind in CLUSTER}
 
 

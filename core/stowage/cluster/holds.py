@@ -14,6 +14,7 @@ import msgspec
 
 from stowage.cluster.hold import Hold, Owner, Purpose
 from stowage.cluster.index import Postings
+from stowage.cluster.move_holds import ReplacementHold
 from stowage.cluster.podinfo import PodInfo
 from stowage.cluster.pods import PodIndex
 from stowage.config import Option, readers
@@ -87,8 +88,22 @@ class Holds:
         owners += (Owner("volume claim", namespace, name) for name in pod.volume_claims)
         owners += [Owner("controller", namespace, pod.owner)]
         owners += (Owner("group", namespace, group.name) for group in self._cluster.groups_of(pod))
-        found = (hold for owner in owners for hold in self.for_owner(owner))
-        return [hold for hold in dict.fromkeys(found) if self._open[hold] and pod.uid not in hold.excluded]
+        every = dict.fromkeys(hold for owner in owners for hold in self.for_owner(owner))
+        found = [hold for hold in every if pod.uid not in hold.excluded]
+        move = self._move_of(pod, [hold for hold in found if isinstance(hold, ReplacementHold)])
+        return [hold for hold in found if self._open[hold] and (hold is move or not isinstance(hold, ReplacementHold))]
+
+    def _move_of(self, pod: PodInfo, moves: list[ReplacementHold]) -> Hold | None:
+        """The one move that the pod completes: its namesake's, else one of its controller's whose pod is leaving."""
+        if moves and moves[0].slots[0].name == pod.name:
+            return moves[0]
+
+        def still_runs(hold: ReplacementHold) -> bool:
+            old = self._cluster.pods.by_uid.get(hold.replaces)
+            return old is not None and not old.terminating
+
+        possible = (hold for hold in moves if self._open[hold] and pod.node in ("", hold.slots[0].node))
+        return min(possible, key=still_runs, default=None)
 
     @contextmanager
     def counted(self, priority: float = -math.inf) -> Iterator[bool]:

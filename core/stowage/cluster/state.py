@@ -25,6 +25,7 @@ from stowage.cluster.holds import Holds
 from stowage.cluster.host import Host
 from stowage.cluster.index import ANY, FLAVOR, NAME, Postings, ScopedWatchlist, Watchlist
 from stowage.cluster.journal import Journal, swap
+from stowage.cluster.move_holds import MoveHolds
 from stowage.cluster.podinfo import PodInfo, asks_alike, flavor_size
 from stowage.cluster.pods import PodIndex
 from stowage.cluster.snapshot import Snapshot
@@ -61,6 +62,7 @@ class Cluster:
         self._pending_revisions: dict[str, int] = {}
         self.holds = Holds(self, lambda hold, booked: self._notify(events.HoldChanged(hold), opens=not booked))
         self._group_holds = GroupHolds(self)
+        self._move_holds = MoveHolds(self)
         self.failures = Failures(self.config, clock, self.journal)
         self._objects: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
         # The optional kinds that could not be listed, so that having none of them proves nothing.
@@ -192,6 +194,8 @@ class Cluster:
             self.devices.changed(old, new)
         elif kind is kinds.BUDGET:
             self.budgets.set(meta.namespace, name, new)
+        elif kind is kinds.MOVE_PLAN and not self.journal.open_snapshots:
+            self._move_holds.plans_changed()
         elif kind.type is ImageProfile:
             self.hosts.touch_all_pods()
         elif kind.type is Namespace:
@@ -250,6 +254,8 @@ class Cluster:
                 self.holds.pod_left(uid)
             elif old is None:
                 self.holds.pod_came(pod)
+        if not self.journal.open_snapshots:
+            self._move_holds.pod_changed(old, pod)
         self._notify(events.PlacedPodChanged(old, pod), opens=old is not None and not (pod and pod.takes_as(old)))
 
     def _refresh_host(self, name: str) -> None:

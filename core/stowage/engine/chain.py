@@ -6,6 +6,8 @@ from stowage.cluster import Cluster, Mask, PodInfo
 from stowage.cluster.meter import mask_cost
 from stowage.config.rules import FILTERS
 from stowage.engine.held_room import HeldRoomCheck
+from stowage.engine.own_rules import HeldRoom
+from stowage.engine.steering import steer
 from stowage.engine.verdict import Verdict
 from stowage.filters import builtin
 from stowage.filters.base import Check, ClearedBy, Filter, Request, RequestError
@@ -47,6 +49,16 @@ class Chain:
 
         With `waive`, checks that only steer a pod while it has a choice are left out.
         """
+        steered = (
+            steer(self._cluster, request, lambda each: self._run(each, None, True)) if self._cluster.holds else None
+        )
+        if steered is None:
+            return self._run(request, offered, waive)
+        verdict = self._run(steered[0], offered, True)
+        verdict.apply(HeldRoom(self._cluster.config), steered[1])
+        return verdict
+
+    def _run(self, request: Request, offered: Mask | None, waive: bool) -> Verdict:
         cluster, pod = self._cluster, request.info
         candidates = cluster.hosts.live.copy() if offered is None else offered & cluster.hosts.live
         filters = self.whole if offered is None else self._after_scheduler

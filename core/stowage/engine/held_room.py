@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.cluster.hold import Hold, Purpose
+from stowage.cluster.move_holds import ReplacementHold
 from stowage.engine.own_rules import HeldRoom, NominatedPods
 from stowage.engine.verdict import Verdict
 from stowage.filters.base import Check, ClearedBy, Detail, Filter
@@ -94,7 +95,7 @@ class HeldRoomCheck:
         """A pod takes the room that was kept for it, or else it could spoil the plan for others."""
         hosts, checks = self._cluster.hosts, []
         for hold in own:
-            if hold.steers:
+            if hold.steers and not isinstance(hold, ReplacementHold):
                 slots = self._cluster.holds.open_slots(hold)
                 numbers = [each for each in slots if hold.planned_for(each) == pod.uid]
                 numbers = numbers or [each for each in slots if not hold.planned_for(each)] or list(slots)

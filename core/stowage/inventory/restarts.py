@@ -11,6 +11,7 @@ from stowage.api.storage import PersistentVolume
 from stowage.cluster import Cluster, PodInfo
 from stowage.cluster.hold import Hold, Owner, Purpose
 from stowage.cluster.index import VOLUME_CLAIM
+from stowage.cluster.move_holds import move_key
 from stowage.config import Option, readers
 from stowage.errors import StowageError
 from stowage.inventory.volumes import tie_of
@@ -39,7 +40,8 @@ def mounting(cluster: Cluster, namespace: str, claim: str) -> list[PodInfo]:
 def keep_place(cluster: Cluster, pod: Pod, until: float) -> Hold | None:
     """Hold the place of a pod that has gone: its size, its devices and its place in its groups."""
     info = PodInfo.of(pod, cluster.flavors)
-    if not (claims := tying_claims(cluster, info)):
+    # A plan's own hold takes the place of this one.
+    if not (claims := tying_claims(cluster, info)) or cluster.holds.get(move_key(info.uid)):
         return None
     stand_in = replace(info, starting=False, claim=info.claim and replace(info.claim, holds=()))
     owners = tuple(Owner("volume claim", info.namespace, claim) for claim in claims)

@@ -53,7 +53,7 @@ def comparison(scene: Scene, plan: Plan) -> list[tuple[str, str, str]]:
     return own + [(name, before[name], after[name]) for name in before]
 
 
-def plan_text(scene: Scene, plan: Plan, everything: bool) -> Page:
+def plan_text(scene: Scene, plan: Plan, everything: bool, applying: bool = False) -> Page:
     page, spec = Page(), plan.resource.spec
     page.heading(*verdict(plan))
     page.line(cost(spec))
@@ -75,7 +75,8 @@ def plan_text(scene: Scene, plan: Plan, everything: bool) -> Page:
         page.gap()
         page.table(comparison(scene, plan), header=("", "Before", "After"), align=" >>", indent=0)
         page.gap()
-        page.line(Styled("Nothing has been changed. -o yaml prints the plan, for `kubectl create -f -`.", dim=True))
+        if not applying:
+            page.line(Styled("Nothing has been changed. --apply runs the plan, and -o yaml prints it.", dim=True))
     return page
 
 

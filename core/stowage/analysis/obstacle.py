@@ -1,0 +1,37 @@
+"""Whether the replacement of a pod that a plan is moving has a place."""
+
+from msgspec.structs import replace
+
+from stowage.analysis.drain import successor_of, uncordoned
+from stowage.api.objects import Pod
+from stowage.api.plans import Move
+from stowage.engine import Engine
+from stowage.engine.steering import bound_for
+from stowage.filters.base import Request, RequestError
+from stowage.inventory.binding import drop_ephemeral_claims
+
+
+def obstacle(engine: Engine, move: Move, pod: Pod) -> str:
+    """Why the target would refuse the replacement with every other hold counted, or "". The move must have started."""
+    if not move.target:
+        return ""
+    reason = _refusal(engine, move, pod)
+    return reason and f"{move.key} cannot move from {move.source} to {move.target}: {reason}"
+
+
+def _refusal(engine: Engine, move: Move, pod: Pod) -> str:
+    cluster, uid = engine.cluster, pod.metadata.uid
+    target = cluster.hosts.get(move.target)
+    if target is None:
+        return f"there is no node {move.target}"
+    successor = successor_of(replace(pod, metadata=replace(pod.metadata, uid=f"{uid} replaced")))
+    with cluster.snapshot(without=[uid]) as snapshot:
+        drop_ephemeral_claims(snapshot, pod)
+        if move.stays:
+            snapshot.apply(uncordoned(cluster.nodes[move.target]))
+        try:
+            request = bound_for(Request.of(successor, cluster), target)
+        except RequestError as error:
+            return str(error)
+        step = engine.chain.run(request, waive=True).refusal(target.row)
+        return step.message if step else ""

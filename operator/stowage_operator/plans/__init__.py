@@ -1,0 +1,1 @@
+"""Running MovePlans, one at a time."""

@@ -1,0 +1,122 @@
+"""Starting a step's moves, and evicting their pods.
+
+A move is written to the status, then confirmed by the serving extender, and only then is its pod evicted, by uid.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from stowage.analysis.obstacle import obstacle
+from stowage.api.objects import Pod
+from stowage.api.plans import Move, MovePlan
+from stowage.api.progress import StartedMove
+from stowage.engine import Engine
+from stowage.engine.victims import is_virtual_machine
+from stowage.kube.evictor import Eviction, Evictor, Result
+from stowage.planner.pace import Pace, Tally
+from stowage_operator.plans.ledger import Ledger
+from stowage_operator.plans.outcome import DoubtError, Wait
+
+_MOST_AT_ONCE = 50
+# etcd takes 1.5 MiB for the whole plan.
+MOST_STATUS_BYTES = 400 * 1024
+_RETRY_SECONDS = 2.0
+
+
+class Evictions:
+    def __init__(
+        self,
+        engine: Engine,
+        evictor: Evictor,
+        may_evict: Callable[[MovePlan], Awaitable[bool]],
+        count: Callable[[str], None],
+    ) -> None:
+        """`may_evict` reads the plan afresh, and `count` hears each eviction's result."""
+        self._engine, self._evictor, self._may_evict, self._count = engine, evictor, may_evict, count
+        # By uid: when the pod may be tried again, and what the API server last said.
+        self._refused: dict[str, tuple[float, str]] = {}
+        # A confirmation counts once, and only if it answers a request of this run's.
+        self._used: int | None = None
+
+    async def advance(self, ledger: Ledger) -> list[Wait]:
+        if self._used is None:
+            self._used = ledger.progress.request
+        awaited = ledger.awaited()
+        if ready := [each for each in ledger.progress.started if not each.evicted and self._is_due(each.pod)]:
+            if ledger.progress.request == self._used:
+                ledger.progress.request += 1
+            if ledger.progress.request != ledger.status.extender.request:
+                return [Wait("Extender", "the serving extender to hold the targets")]
+            await self._evict(ledger, ready)
+        elif await self._start(ledger, awaited):
+            return [Wait("Extender", "the serving extender to hold the targets")]
+        pods = [pod for _, pod in awaited.values()]
+        pods += (each.pod for each in ledger.progress.started if not each.evicted)
+        refused = {str(pod): self._refused[uid][1] for pod in pods if (uid := pod.metadata.uid) in self._refused}
+        return [Wait("Eviction", f"the eviction of {name}: {words}", [name]) for name, words in refused.items()]
+
+    def _is_due(self, pod: Pod) -> bool:
+        return self._refused.get(pod.metadata.uid, (0, ""))[0] <= time.monotonic()
+
+    async def _start(self, ledger: Ledger, awaited: dict[int, tuple[Move, Pod]]) -> bool:
+        """Start the moves whose eviction would be allowed now. The others' room stays closed to their siblings."""
+        view, progress = ledger.view, ledger.progress
+        pace, tally = Pace(view, view.whole), Tally()
+        for each in progress.started:
+            if not each.evicted:
+                tally.take(pace.quota(view.pods.by_uid[each.pod.metadata.uid]))
+        room = _MOST_AT_ONCE - sum(not ledger.is_down(each) for each in progress.started)
+        chosen: dict[int, Pod] = {}
+        for index, (_, pod) in awaited.items():
+            if len(chosen) < room and self._is_due(pod):
+                quota = pace.quota(view.pods.by_uid[pod.metadata.uid])
+                # The API server has the last word on a budget, so it is asked even about one that seems spent.
+                if tally.take(quota and quota._replace(most=max(quota.most, 1))):
+                    chosen[index] = pod
+        answers = await asyncio.gather(
+            *(self._evictor.rehearse(view.pods.by_uid[pod.metadata.uid]) for pod in chosen.values())
+        )
+        before = progress.request
+        for (index, pod), answer in zip(chosen.items(), answers, strict=True):
+            if not answer.is_progress:
+                self._note_refusal(pod, answer)
+            elif view.is_running(pod.metadata.uid) and _has_room(ledger):
+                ledger.start(index, pod)
+        return progress.request != before
+
+    async def _evict(self, ledger: Ledger, moves: list[StartedMove]) -> None:
+        self._used = ledger.progress.request
+        if not await self._may_evict(ledger.plan):
+            return
+        own = (obstacle(self._engine, each.move(ledger.plan), each.pod) for each in moves)
+        if reason := ledger.status.extender.obstacle or next(filter(None, own), ""):
+            raise DoubtError("TargetRefused", reason)
+        await asyncio.gather(*(self._evict_one(ledger, each) for each in moves))
+
+    async def _evict_one(self, ledger: Ledger, started: StartedMove) -> None:
+        move, pod = started.move(ledger.plan), ledger.summary(started)
+        where = (
+            "until its node returns" if move.stays else f"to move it to {move.target}" if move.target else "for good"
+        )
+        message = f"MovePlan {ledger.plan.metadata.name} evicts this pod {where}{move.reason and f': {move.reason}'}"
+        answer = await self._evictor.evict(pod, "Moved", message)
+        self._count(answer.result.value)
+        if answer.is_progress:
+            started.evicted = True
+            self._refused[pod.uid] = time.monotonic() + _RETRY_SECONDS, "it has been accepted"
+            return
+        self._note_refusal(started.pod, answer)
+        # A VM that is migrating already gets a budget's answer too.
+        if answer.result is Result.BLOCKED and not is_virtual_machine(pod):
+            ledger.progress.started.remove(started)
+
+    def _note_refusal(self, pod: Pod, answer: Eviction) -> None:
+        self._refused[pod.metadata.uid] = time.monotonic() + _RETRY_SECONDS, answer.message
+
+
+def _has_room(ledger: Ledger) -> bool:
+    progress = ledger.progress
+    return all(map(ledger.is_down, progress.started)) or len(msgspec.json.encode(progress)) < MOST_STATUS_BYTES

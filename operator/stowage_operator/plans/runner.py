@@ -1,0 +1,184 @@
+"""Choosing the one plan that runs, and writing every plan's status and Events."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+
+from stowage.api import keys, kinds
+from stowage.api.decode import decode
+from stowage.api.objects import JSON
+from stowage.api.ownership import FIELD_MANAGER
+from stowage.api.plans import MovePlan
+from stowage.api.progress import FINAL, UNDER_WAY, PlanStatus, Progress, is_under_way, read_status
+from stowage.config import Config
+from stowage.kube import ApiError, KubeClient, KubeError
+from stowage.kube.client import MERGE_PATCH
+from stowage.kube.events import Subject, post_event
+from stowage.text import counted
+from stowage_operator.gate import WriteGate
+from stowage_operator.metrics import Metrics
+from stowage_operator.plans.run import Run
+from stowage_operator.status import plan_conditions
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+# kopf does not report what was deleted while its watch was down.
+_REREAD_SECONDS = 10
+_LONGEST_MESSAGE = 1024
+
+
+class PlanRunner:
+    def __init__(self, client: KubeClient, config: Config, gate: WriteGate, metrics: Metrics) -> None:
+        self._client, self._config, self._gate, self._metrics = client, config, gate, metrics
+        # The plans that have not ended, by uid.
+        self._plans: dict[str, MovePlan] = {}
+        self._versions: dict[str, int] = {}
+        self._run: Run | None = None
+        self._changed = asyncio.Event()
+        self._read_at = 0.0
+        metrics.plan_stalled.labels("Running").set_function(lambda: self._stalled("Running"))
+        metrics.plan_stalled.labels("Waiting").set_function(lambda: self._stalled("Waiting"))
+
+    def observe(self, body: JSON, deleted: bool) -> None:
+        """Take a version of a plan from kopf."""
+        if deleted:
+            self._forget(body["metadata"]["uid"])
+        else:
+            self._take(msgspec.convert(body, MovePlan))
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._changed.clear()
+                began = time.monotonic()
+                try:
+                    await self._reconcile()
+                except KubeError as error:
+                    log.warning("plans stand still for now: %s", error)
+                    await asyncio.sleep(1)
+                # One plan must not take labels and status down with it.
+                except Exception:
+                    log.exception("cannot run a plan")
+                    self._stop()
+                    await asyncio.sleep(5)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(max(_TICK_SECONDS, time.monotonic() - began) if self._plans else None):
+                        await self._changed.wait()
+        finally:
+            self._stop()
+
+    def _take(self, plan: MovePlan) -> None:
+        uid, version = plan.metadata.uid, int(plan.metadata.resource_version)
+        if version > self._versions.get(uid, 0):
+            self._versions[uid], self._plans[uid] = version, plan
+            if plan.status.get("phase") in FINAL or plan.metadata.deletion_timestamp:
+                del self._plans[uid]
+            self._changed.set()
+
+    def _forget(self, uid: str) -> None:
+        self._plans.pop(uid, None)
+        self._versions.pop(uid, None)
+        self._changed.set()
+
+    def _stop(self) -> None:
+        if self._run:
+            self._run.close()
+            self._run = None
+
+    def _queue(self) -> list[MovePlan]:
+        """The plan that is under way, then the others, oldest first."""
+        plans = (plan for plan in self._plans.values() if not plan.spec.paused)
+        return sorted(plans, key=lambda plan: (not is_under_way(plan), plan.metadata.created, plan.metadata.name))
+
+    async def _reconcile(self) -> None:
+        first = next(iter(self._queue()), None) if self._gate.is_open else None
+        if self._run and not (first and self._run.identity == (first.metadata.uid, first.metadata.generation)):
+            self._stop()
+        for plan in list(self._plans.values()) if self._gate.is_open else ():
+            if plan is not first:
+                await self._write(plan, *_standing(plan, first))
+        if first is None:
+            return
+        if time.monotonic() > self._read_at + _REREAD_SECONDS and not await self._is_current(first):
+            return
+        if read_status(first).phase in FINAL:
+            await self._write(first, read_status(first), "InvalidStatus")
+            return
+        if self._run is None:
+            self._run = Run(self._client, self._config, first, self._may_evict, self._count)
+        await self._write(first, *await self._run.advance(first))
+
+    async def _may_evict(self, plan: MovePlan) -> bool:
+        return await self._is_current(plan) and self._gate.is_open
+
+    async def _is_current(self, plan: MovePlan) -> bool:
+        """Whether the API server has this very version of the plan."""
+        now, self._read_at = await self._client.get(kinds.MOVE_PLAN, "", plan.metadata.name), time.monotonic()
+        if now is None or now.metadata.uid != plan.metadata.uid:
+            self._forget(plan.metadata.uid)
+            return False
+        self._take(now)
+        return now.metadata.resource_version == plan.metadata.resource_version
+
+    def _count(self, result: str) -> None:
+        self._metrics.plan_evictions.labels(result).inc()
+
+    def _stalled(self, phase: str) -> float:
+        plans = (plan for plan in self._plans.values() if is_under_way(plan) and plan.status["phase"] == phase)
+        return max((time.time() - read_status(plan).progress.advanced_at for plan in plans), default=0)
+
+    async def _write(self, plan: MovePlan, status: PlanStatus, reason: str) -> None:
+        meta, before = plan.metadata, read_status(plan)
+        status.observed_generation, status.message = meta.generation, status.message[:_LONGEST_MESSAGE]
+        status.steps, status.moves = len(plan.spec.steps), len(plan.spec.moves)
+        status.conditions = plan_conditions(status, reason, plan.status, datetime.now(UTC))
+        if status.phase in FINAL:
+            status.progress = Progress(advanced_at=round(time.time(), 3))
+        if status == before or not self._gate.is_open:
+            return
+        body = {"metadata": {"uid": meta.uid, "resourceVersion": meta.resource_version}, "status": status}
+        path, params = f"{kinds.MOVE_PLAN.path('', meta.name)}/status", {"fieldManager": FIELD_MANAGER}
+        try:
+            written = await self._client.request("PATCH", path, params=params, body=body, content_type=MERGE_PATCH)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            await self._is_current(plan)
+            return
+        self._take(decode(written, MovePlan))
+        if status.phase in FINAL:
+            self._metrics.plans_ended.labels(status.phase).inc()
+        subject = Subject(keys.API_VERSION, kinds.MOVE_PLAN.name, "", meta.name, meta.uid)
+        for kind, why, message in _events(before, status, reason):
+            log.info("MovePlan %s: %s: %s", meta.name, why, message)
+            await post_event(self._client, FIELD_MANAGER, subject, kind, why, message)
+
+
+def _standing(plan: MovePlan, first: MovePlan | None) -> tuple[PlanStatus, str]:
+    """The status of a plan that is not the one to run."""
+    status = read_status(plan)
+    status.waiting_for, status.progress.advanced_at = [], 0
+    if status.phase in FINAL:
+        return status, "InvalidStatus"
+    if plan.spec.paused or first is None:
+        status.phase, status.message = "Paused", "spec.paused is set: no room is held, and cordons stay"
+        return status, "Paused"
+    status.phase, status.message = "Pending", f"waiting for MovePlan {first.metadata.name} to end"
+    return status, "Queued"
+
+
+def _events(old: PlanStatus, new: PlanStatus, reason: str) -> Iterator[tuple[str, str, str]]:
+    if new.phase == old.phase:
+        return
+    if new.phase == "Failed":
+        yield "Warning", reason, new.message
+    elif new.phase in ("Succeeded", "Paused", "Waiting"):
+        yield "Normal", reason, new.message
+    elif new.phase == "Running" and old.phase not in UNDER_WAY:
+        yield "Normal", "Started", f"running, with {counted(new.moves - new.moved - new.skipped, 'move')} to go"

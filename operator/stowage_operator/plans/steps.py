@@ -1,0 +1,144 @@
+"""Taking a plan through the stages of its steps."""
+
+import asyncio
+from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
+
+from stowage.analysis.obstacle import obstacle
+from stowage.api import kinds
+from stowage.api.ownership import FIELD_MANAGER
+from stowage.api.plans import Step
+from stowage.engine import Engine
+from stowage.kube import ApiError, KubeClient
+from stowage.kube.client import MERGE_PATCH
+from stowage.planner.validity import Fault, check_step, is_tenant
+from stowage.text import few
+from stowage_operator.plans.evictions import MOST_STATUS_BYTES, Evictions
+from stowage_operator.plans.ledger import Ledger, recorded
+from stowage_operator.plans.outcome import DoubtError, PlanError, Wait
+
+SERVICE = "Service"
+# A check cannot await, and a long one would cost the Lease. Each move is judged with all the others before it evicts.
+_CHECKED_AT_ONCE = 200
+_MAY_EVICT = {"spec": {"resourceAttributes": {"verb": "create", "resource": "pods", "subresource": "eviction"}}}
+
+
+class Steps:
+    def __init__(self, client: KubeClient, engine: Engine, evictions: Evictions) -> None:
+        self._client, self._engine, self._evictions = client, engine, evictions
+        self._judged_at = -1
+
+    async def advance(self, ledger: Ledger) -> list[Wait]:
+        """Do what can be done in the present stage. Returns what it waits for; raises PlanError."""
+        progress, status = ledger.progress, ledger.status
+        if not ledger.plan.spec.steps:
+            status.phase = "Succeeded"
+            return []
+        ledger.follow()
+        self._watch_targets(ledger)
+        waits = list(ledger.waits())
+        match progress.stage:
+            case "Checking":
+                await self._check(ledger)
+                progress.stage = "Cordoning"
+            case "Cordoning":
+                if not (waits := await self._cordon(ledger)):
+                    progress.stage = "Moving"
+            case "Moving":
+                waits = await self._evictions.advance(ledger) + waits
+                if len(progress.done) == len(ledger.step.moves) and not (waits := _last_pods(ledger)):
+                    progress.stage = "Servicing" if ledger.step.service else "Returning"
+                    waits = _service(ledger)
+            case "Servicing":
+                if not (waits := _service(ledger)):
+                    progress.stage = "Returning"
+        if progress.stage == "Returning" and not (waits := list(ledger.waits())):
+            if status.step + 1 == len(ledger.plan.spec.steps):
+                status.phase = "Succeeded"
+            else:
+                status.step, progress.stage, progress.done = status.step + 1, "Checking", []
+        return waits
+
+    def _watch_targets(self, ledger: Ledger) -> None:
+        """Give up on a target that no longer takes its pod, so that the pod is free to go elsewhere."""
+        view = ledger.view
+        if view.revision == self._judged_at:
+            return
+        for started in ledger.progress.started:
+            move = started.move(ledger.plan)
+            if not (started.evicted and move.steered and move.target) or ledger.is_down(started):
+                continue
+            if not ((host := view.hosts.get(move.target)) and host.ready):
+                raise DoubtError("TargetLost", f"{move.target}, the target of {move.key}, is gone or not Ready")
+            if not started.replacement and (reason := obstacle(self._engine, move, started.pod)):
+                raise DoubtError("TargetRefused", reason)
+        self._judged_at = view.revision
+
+    async def _check(self, ledger: Ledger) -> None:
+        """It comes before the cordons, so that a step that cannot run leaves none."""
+        step = ledger.step
+        if ledger.status.step == 0 and ledger.plan.spec.moves:
+            await self._check_right_to_evict()
+        awaited = list(ledger.awaited().values())
+        if sum(len(msgspec.json.encode(recorded(pod))) for move, pod in awaited if move.stays) > MOST_STATUS_BYTES:
+            raise PlanError("TooLarge", "too many pods would be down at once; make smaller waves with --max-nodes")
+        moves, service = iter(awaited), step.service if len(awaited) <= _CHECKED_AT_ONCE else ()
+        for _ in range(0, max(len(awaited), 1), _CHECKED_AT_ONCE):
+            some = list(islice(moves, _CHECKED_AT_ONCE))
+            part = Step(step.cordon, tuple(move for move, _ in some), service)
+            invalid = check_step(self._engine, part, {move.key: pod for move, pod in some})
+            if invalid and invalid.fault is not Fault.BUDGET:
+                raise DoubtError(invalid.fault.value, invalid.message)
+            await asyncio.sleep(0)
+        _require_cordoned(ledger, replace(step, service=tuple(set(step.service) - set(step.cordon))))
+
+    async def _check_right_to_evict(self) -> None:
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        if not msgspec.json.decode(await self._client.request("POST", path, body=_MAY_EVICT))["status"]["allowed"]:
+            raise PlanError("Forbidden", "the operator may not evict pods; see the chart's value plans.evict")
+
+    async def _cordon(self, ledger: Ledger) -> list[Wait]:
+        """Until the view shows it, or else the wait for an uncordon would end at once."""
+        nodes = ledger.view.nodes
+        left = [name for name in ledger.step.cordon if name not in nodes or not nodes[name].spec.unschedulable]
+        for name in left:
+            try:
+                await self._client.request(
+                    "PATCH",
+                    kinds.NODE.path("", name),
+                    # A manager of its own, since the operator's would drop the field with its next apply.
+                    params={"fieldManager": f"{FIELD_MANAGER}-plans"},
+                    body={"spec": {"unschedulable": True}},
+                    content_type=MERGE_PATCH,
+                )
+            except ApiError as error:
+                if error.status == 404:
+                    raise PlanError(Fault.UNKNOWN_NODE.value, f"there is no node {name}") from None
+                raise
+        return [Wait("Cordon", f"{few(left)} to be cordoned")] if left else []
+
+
+def _require_cordoned(ledger: Ledger, step: Step) -> None:
+    if names := sorted(name for name in step.service if (host := ledger.view.hosts.get(name)) and not host.cordoned):
+        raise DoubtError("NotCordoned", f"{few(names)} cannot be serviced without a cordon")
+
+
+def _last_pods(ledger: Ledger) -> list[Wait]:
+    """A node is handed over for service only when it is cordoned and its last pod has stopped."""
+    view, waits = ledger.view, list[Wait]()
+    _require_cordoned(ledger, ledger.step)
+    for host in filter(None, map(view.hosts.get, ledger.step.service)):
+        pods = sorted(view.pods_on(host), key=str)
+        if left := [pod for pod in pods if is_tenant(pod, view.whole)]:
+            raise DoubtError(Fault.NOT_EMPTY.value, f"{host.name} is to be serviced, and still runs {few(left, 3)}")
+        waits += (Wait("Termination", f"{pod} to stop", [str(pod)]) for pod in pods if pod.terminating)
+    return waits
+
+
+def _service(ledger: Ledger) -> list[Wait]:
+    """A node that has been deleted may be installed again, so it is waited for too."""
+    hosts = ledger.view.hosts
+    out = [name for name in ledger.step.service if not ((host := hosts.get(name)) and host.ready and not host.cordoned)]
+    return [Wait(SERVICE, f"{few(out)} to be serviced, Ready and uncordoned", out)] if out else []

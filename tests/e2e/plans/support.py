@@ -1,0 +1,97 @@
+"""Writing plans by hand, and following them."""
+
+from collections import Counter
+
+from tests.e2e.harness import Cluster, pod, wait_for
+
+LOCAL = {
+    "apiVersion": "storage.k8s.io/v1",
+    "kind": "StorageClass",
+    "metadata": {"name": "local"},
+    "provisioner": "sandbox.stowage.dev/local",
+    "volumeBindingMode": "WaitForFirstConsumer",
+}
+DATA = {
+    "metadata": {"name": "data"},
+    "spec": {
+        "storageClassName": "local",
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+    },
+}
+
+
+def budget(app, **spec):
+    spec = {"selector": {"matchLabels": {"app": app}}, **spec}
+    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec}
+
+
+def move(found, to, source=None):
+    meta = found["metadata"]
+    source = source or found["spec"]["nodeName"]
+    return {"namespace": meta["namespace"], "pod": meta["name"], "uid": meta["uid"], "from": source, "to": to}
+
+
+def plan(name, *steps, goal="move", **spec):
+    """A step may be a list of moves."""
+    steps = [{"moves": step} if isinstance(step, list) else step for step in steps]
+    spec = {"goal": goal, "steps": steps, **spec}
+    return {"apiVersion": "stowage.dev/v1alpha1", "kind": "MovePlan", "metadata": {"name": name}, "spec": spec}
+
+
+def is_ready(found):
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in found["status"].get("conditions", ()))
+
+
+def running(cluster: Cluster, app, count=1):
+    """Wait for that many Ready pods of the app, and no other. Returns them by name."""
+
+    def all_ready():
+        pods = cluster.pods(f"app={app}")
+        return len(pods) == count and all(map(is_ready, pods)) and sorted(pods, key=lambda p: p["metadata"]["name"])
+
+    return wait_for(all_ready, f"{count} Ready pods of {app}")
+
+
+def nodes_of(cluster: Cluster, app):
+    return sorted(cluster.placements(f"app={app}").values(), key=str)
+
+
+def status(cluster: Cluster, name):
+    return cluster.api.get("MovePlan", name).get("status", {})
+
+
+def reason(found):
+    return found["conditions"][0]["reason"] if found.get("conditions") else ""
+
+
+def reaches(cluster: Cluster, name, phase, why=None):
+    """Wait for the phase, with that reason if one is given. Returns the status."""
+
+    def matches(found):
+        return found.get("phase") == phase and why in (None, reason(found))
+
+    def stops():
+        found = status(cluster, name)
+        return (matches(found) or found.get("phase") in ("Succeeded", "Failed")) and found
+
+    try:
+        found = wait_for(stops, f"plan {name} to be {phase}")
+    except AssertionError:
+        found = status(cluster, name)
+    assert matches(found), (found.get("phase"), reason(found), found.get("message"))
+    return found
+
+
+def cordon(cluster: Cluster, *names, on=True):
+    for name in names:
+        cluster.api.patch("Node", name, {"spec": {"unschedulable": on}})
+
+
+def evictions(cluster: Cluster):
+    """How often plans have evicted each pod, by uid."""
+    return Counter(each["involvedObject"]["uid"] for each in cluster.api.items("Event") if each["reason"] == "Moved")
+
+
+def rival(name, on, cpu, **spec):
+    return pod(name, cpu=cpu, nodeSelector={"kubernetes.io/hostname": on}, **spec)

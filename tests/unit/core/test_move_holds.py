@@ -1,0 +1,138 @@
+"""The holds that follow from a running plan, and the steering of replacements."""
+
+import itertools
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from stowage.analysis.obstacle import obstacle
+from stowage.api import kinds
+from stowage.api.objects import ObjectMeta
+from stowage.api.plans import Move, MovePlan, MovePlanSpec, Step
+from stowage.api.progress import PlanStatus, Progress, Siblings, StartedMove
+from stowage.cluster.hold import Purpose
+from tests.builders import engine, feasible, group, node, place, pod
+
+NODES = [node(name, cpu="4") for name in "abcd"]
+
+
+def plan(*moves, started=True, siblings=(), phase="Running", paused=False):
+    """Each move is a running pod and its target."""
+    steps = [
+        Move(namespace="default", pod=p.metadata.name, uid=p.metadata.uid, source=p.spec.node_name, target=to)
+        for p, to in moves
+    ]
+    progress = Progress(
+        "Moving",
+        started=[StartedMove(step=0, index=index, pod=p) for index, (p, _) in enumerate(moves) if started],
+        siblings=[Siblings("uid-web", [each.metadata.uid for each in siblings])],
+    )
+    status = msgspec.json.decode(msgspec.json.encode(PlanStatus(phase=phase, progress=progress)))
+    return MovePlan(ObjectMeta("plan"), spec=MovePlanSpec("move", paused, (Step(moves=tuple(steps)),)), status=status)
+
+
+def web(name, **more):
+    return pod(name, owner="web", **{"cpu": "3", **more})
+
+
+def evict(under_test, *pods):
+    for each in pods:
+        under_test.cluster.delete(kinds.POD, each.metadata)
+
+
+def test_until_a_move_starts_its_target_is_held_against_siblings_too():
+    old = web("old", on="a")
+    assert feasible(engine(*NODES, old, plan((old, "b"), started=False)), web("sibling")) == {"c", "d"}
+    assert feasible(engine(*NODES, plan((old, "b"), started=False), old), web("sibling")) == {"c", "d"}
+
+
+@pytest.mark.parametrize("how", [{"paused": True}, {"phase": "Failed"}, {"phase": "Pending"}], ids=str)
+def test_a_plan_that_is_not_under_way_holds_nothing(how):
+    old = web("old", on="a")
+    under_test = engine(*NODES, old, plan((old, "b")))
+    under_test.cluster.apply(plan((old, "b"), **how))
+    assert feasible(under_test, pod(cpu="3")) == {"b", "c", "d"}
+
+
+@pytest.mark.parametrize(
+    "status", [{"step": 7}, {"progress": 3}, {"progress": {"started": [{"step": 0, "index": 9, "pod": {}}]}}], ids=str
+)
+def test_a_status_that_makes_no_sense_holds_nothing(status):
+    old = web("old", on="a")
+    running = plan((old, "b"))
+    assert not engine(*NODES, old, replace(running, status=running.status | status)).cluster.holds
+
+
+def test_each_new_pod_of_a_controller_takes_one_target_and_an_earlier_one_takes_none():
+    one, two, waiting = web("one", on="a", cpu="1"), web("two", on="a", cpu="1"), web("waiting", cpu="4")
+    under_test = engine(*NODES, one, two, plan((one, "b"), (two, "c"), siblings=[one, two, waiting]))
+    evict(under_test, one, two)
+
+    assert feasible(under_test, waiting) == {"a", "d"}
+    assert sorted(place(under_test, web("new-1", cpu="1"), web("new-2", cpu="1"))) == ["b", "c"]
+    assert feasible(under_test, web("new-3", cpu="1")) == {"a", "b", "c", "d"}
+
+
+@pytest.mark.parametrize("kind", ["StatefulSet", "StrimziPodSet"])
+def test_a_namesake_takes_its_own_target(kind):
+    old = [web(f"db-{n}", on="a", cpu="1", owner_kind=kind) for n in (0, 1)]
+    under_test = engine(*NODES, plan((old[0], "b"), (old[1], "c")))
+
+    new = [web(f"db-{n}", cpu="1", owner_kind=kind, metadata={"uid": f"new-{n}"}) for n in (1, 0)]
+    assert place(under_test, *new) == ["c", "b"]
+
+
+def test_a_stateful_set_that_grows_does_not_take_a_target():
+    under_test = engine(*NODES, plan((web("db-0", on="a", owner_kind="StatefulSet"), "b")))
+    assert feasible(under_test, web("db-1", owner_kind="StatefulSet")) == {"a", "c", "d"}
+
+
+def test_a_restart_finds_the_same_holds_in_whatever_order_it_reads():
+    one, two, sibling = web("one", on="a", cpu="1"), web("two", on="a", cpu="1"), web("sibling", on="c", cpu="1")
+    objects = [plan((one, "b"), (two, "c"), siblings=[one, two, sibling]), sibling, web("new", on="b", cpu="1"), two]
+    for order in itertools.permutations(objects):
+        holds = engine(*NODES, *order).cluster.holds
+        assert [each.node for hold in holds for each in holds.open_slots(hold).values()] == ["c"]
+
+
+def test_a_replacement_waits_for_its_old_pod_to_stop_but_not_for_a_target_that_refuses_it():
+    racks = [node(name, labels={"rack": rack}) for name, rack in zip("abc", "112", strict=True)]
+    old = web("old", on="a", group="g")
+    under_test = engine(*racks, group("g", "anti-affinity", topologyKey="rack"), old, plan((old, "b")))
+    assert feasible(under_test, web("new", group="g")) == set()
+
+    evict(under_test, old)
+    assert feasible(under_test, web("new", group="g")) == {"b"}
+    under_test.cluster.apply(node("b", labels={"rack": "1"}, unschedulable=True))
+    assert feasible(under_test, web("new", group="g")) == {"a", "c"}
+
+
+@pytest.mark.parametrize(("allowed", "expected"), [(True, {"b"}), (False, {"a"})])
+def test_a_group_is_split_only_if_it_allows_that(allowed, expected):
+    old, other = (web(name, on="a", cpu="1", group="g") for name in ("old", "other"))
+    rule = group("g", "affinity", splitDuringMoves=allowed)
+    under_test = engine(*NODES, rule, other, plan((old, "b"), siblings=[old, other]))
+
+    assert feasible(under_test, web("new", cpu="1", group="g")) == expected
+    assert "b" not in feasible(under_test, pod(group="g"))
+
+
+def test_a_pod_that_is_down_is_counted_once_on_its_node():
+    old = web("db-0", on="a", cpu="2", owner_kind="StatefulSet")
+    under_test = engine(NODES[0], old, plan((old, "a")))
+    for _ in range(2):
+        assert (feasible(under_test, pod(cpu="2")), feasible(under_test, pod(cpu="3"))) == ({"a"}, set())
+        evict(under_test, old)
+    assert under_test.cluster.holds.count(Purpose.MOVE) == 1
+
+
+@pytest.mark.parametrize("taker", [pod(on="b", cpu="3"), web("sibling", on="b")], ids=["rival", "sibling"])
+def test_a_target_that_has_been_taken_is_an_obstacle(taker):
+    old = web("old", on="a")
+    running = plan((old, "b"))
+    under_test, [move] = engine(*NODES, old, running), running.spec.moves
+    assert obstacle(under_test, move, old) == ""
+
+    under_test.cluster.apply(taker)
+    assert obstacle(under_test, move, old).startswith("default/old cannot move from a to b: ")
