@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import click
-import msgspec
 
 from stowage.analysis.scene import Scene
 from stowage.errors import StowageError
@@ -44,6 +43,6 @@ def command(
             raise StowageError(f"cannot write {html}: {error.strerror}") from None
         click.echo(f"Wrote {printable(html)}: {counted(len(cluster.hosts), 'host')}.", err=True)
     if output == "json":
-        show_json(msgspec.to_builtins(cluster) | {"notes": scene.notes})
+        show_json(cluster.as_json() | {"notes": scene.notes})
     elif html is None:
         as_text(cluster, everything).show()

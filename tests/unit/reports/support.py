@@ -42,6 +42,24 @@ def required(side, labels, key="kubernetes.io/hostname"):
     return {side: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 
 
+def gpu_hosts():
+    """One host with vGPUs, and one with whole GPUs, two of which are held for a preemptor."""
+
+    def annotation(key, value):
+        return {f"stowage.dev/{key}": json.dumps(value)}
+
+    record = annotation("preempting", {"uid": "urgent", "node": "whole"})
+    urgent = pod("urgent", cpu=2, limits={"nvidia.com/gpu": "2"}, annotations=record)
+    urgent["metadata"] |= {"uid": "urgent"}
+    return [
+        node("whole", resources={"nvidia.com/gpu": "4", "nvidia.com/gpumem": "80000"}),
+        node("shared", annotations=annotation("inventory", {"vgpus": [{"type": "a", "count": 4}] * 2})),
+        pod("trainer", cpu=2, limits={"nvidia.com/gpu": "1"}, nodeName="whole"),
+        pod("desktop", annotations=annotation("extra-specs", {"resources:VGPU": "2"}), nodeName="shared"),
+        urgent,
+    ]
+
+
 def fleet(size):
     """A plausible cluster of three zones, with work yet to place. Group shop/cache is violated on the first node."""
     draw, names = random.Random(size), [f"node-{n + 1:0{len(str(size))}}" for n in range(size)]

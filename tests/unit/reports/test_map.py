@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
+from tests import devices, storage
 from tests.e2e.harness import EXAMPLES, aggregate, flavor, group, node, pod
-from tests.unit.reports.support import fleet, lines, report, stowage
+from tests.unit.reports.support import fleet, gpu_hosts, lines, report, stowage
 
 SCENE = [
     node("n2", cpu=4, memory="8Gi"),
@@ -17,7 +20,14 @@ SCENE = [
 def test_load_is_by_size_against_the_hosts_own_ratio():
     found = report("map", given=SCENE)
     first = found["hosts"][0]
-    assert first["cpu"] == {"used": 6000, "allocatable": 4000, "limit": 16000}
+    assert first["cpu"] == {
+        "used": 6000,
+        "allocatable": 4000,
+        "limit": 16000,
+        "held": 0,
+        "free": 10000,
+        "unavailable": 0,
+    }
     assert (first["zone"], first["aggregates"], first["violated"]) == ("lab", ["dev"], ["default/db"])
     assert first["groups"] == {"default/db": ["db-0", "db-1"]}
     assert [(zone["name"], zone["hosts"]) for zone in found["zones"]] == [("lab", 1), ("nova", 2)]
@@ -30,8 +40,51 @@ def test_text_has_a_row_for_each_host_in_natural_order():
     assert lines(result)[-3:] == [
         "n1 lab ###..... 6/16 ##...... 2/8Gi 2 dev default/db (2)",
         "n2 nova ........ 0/4 ........ 0/8Gi 0 - -",
-        "n10 (cordoned) nova ........ 0/4 ........ 0/8Gi 0 - -",
+        "n10 (cordoned) nova xxxxxxxx 0/0 xxxxxxxx 0/0Gi 0 - -",
     ]
+
+
+def test_hosts_out_of_service_have_no_free_room():
+    scene = [node("up", cpu=4), node("dead", cpu=4, ready=False), node("shut", cpu=4, unschedulable=True)]
+    scene += [aggregate("all", hosts=["up", "dead", "shut"]), aggregate("none")]
+    scene += [pod("a", cpu=1, nodeName="up"), pod("b", cpu=3, nodeName="shut")]
+    found = report("map", given=scene)
+    for each in (found["zones"][0], found["aggregates"][0]):
+        assert (each["hosts"], each["hostsInService"]) == (3, 1)
+        assert [each["cpu"][key] for key in ("limit", "used", "free", "unavailable")] == [12000, 4000, 3000, 5000]
+    assert "nova 1/3 ###..xxx 4/7 ...xxxxx 0/32Gi 2" in lines(stowage("map", given=scene))
+
+
+def test_one_hosts_excess_takes_nothing_from_anothers_free_room():
+    scene = [node("a", cpu=4), node("b", cpu=4), pod("big", cpu=6, nodeName="a")]
+    assert report("map", given=scene)["zones"][0]["cpu"]["free"] == 4000
+
+
+def test_gpus_and_held_room_are_shown():
+    found = {host["name"]: host for host in report("map", given=gpu_hosts())["hosts"]}
+    assert [found["whole"]["gpus"][key] for key in ("limit", "used", "held", "free")] == [4, 1, 2, 1]
+    assert [found["shared"]["vgpus"][key] for key in ("limit", "used", "held", "free")] == [8, 2, 0, 6]
+    assert found["whole"]["holds"] == [{"purpose": "preemptor", "pod": "default/urgent"}]
+    text = lines(stowage("map", given=gpu_hosts()))
+    assert text[0] == "2 hosts in 1 zone, with 2 pods and room held for 1 more."
+    assert "whole default/urgent preemptor" in text
+    assert text[-1] == "whole nova ##++.... 2+2/8 ........ 0/32Gi ##++++.. 1+2/4 - 1 - -"
+
+
+def test_dra_gpus_count():
+    scene = [node("a"), devices.device_class(), devices.gpus("a", "big", "big", "big"), devices.claim_template("one")]
+    [host] = report("map", "--simulate", given=[*scene, pod("p", **devices.from_template("one"))])["hosts"]
+    assert (host["gpus"]["used"], host["gpus"]["free"]) == (1, 2)
+
+
+def test_a_kept_place_is_held():
+    volume, claim = storage.bound("data", on="a")
+    gone = pod("db-0", cpu=3, nodeName="a", volumes=storage.mounting("data"))
+    claim["metadata"]["uid"] = "data"
+    volume["metadata"]["annotations"] = {"stowage.dev/kept": json.dumps({"claimUid": "data", "pod": gone})}
+    [host] = report("map", given=[node("a"), volume, claim])["hosts"]
+    assert (host["cpu"]["held"], host["cpu"]["free"]) == (3000, 5000)
+    assert host["holds"] == [{"purpose": "restart", "pod": "default/db-0"}]
 
 
 @pytest.mark.parametrize(

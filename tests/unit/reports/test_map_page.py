@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.e2e.harness import aggregate, node
-from tests.unit.reports.support import fleet, stowage
+from tests.unit.reports.support import fleet, gpu_hosts, stowage
 
 expect.set_options(timeout=30_000)
 
@@ -29,8 +29,8 @@ def open_map(browser, tmp_path):
     page.on("console", lambda message: errors.append(message.text))
     page.on("request", lambda request: requests.add(request.url))
 
-    def open_map(objects):
-        assert stowage("map", "--simulate", "--html", file, given=objects).exit_code == 0
+    def open_map(objects, flags=("--simulate",)):
+        assert stowage("map", *flags, "--html", file, given=objects).exit_code == 0
         page.goto(file.as_uri())
         return page
 
@@ -83,6 +83,16 @@ def test_a_thousand_hosts_are_tiles_until_a_filter_leaves_few(open_map):
     page.get_by_label("Filter hosts").fill("rack=r1")
     expect(page.locator("#summary")).to_contain_text("25 of 1,000 hosts")
     expect(page.locator(".host").first).to_contain_text("node-0001")
+
+
+def test_gpus_and_held_room_are_shown_and_a_dead_host_is_not_free(open_map):
+    page = open_map([*gpu_hosts(), node("dead", cpu=64, ready=False)], flags=())
+    expect(page.locator("main h2")).to_contain_text("3 hosts, 1 out of service · CPU 25% · RAM 0% · GPU 75% · vGPU 25%")
+    expect(page.locator("[data-name=whole] .load").last).to_have_text("GPU1+2/4")
+    assert shown(page, ".host:has(.held)") == ["whole"]
+    assert shown(page, ".host:has(.unavailable)") == ["dead"]
+    page.locator("[data-name=whole]").click()
+    expect(page.locator("#details")).to_contain_text("default/urgent (preemptor)")
 
 
 def test_users_text_stays_text(open_map):

@@ -2,32 +2,30 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import msgspec
 
 from stowage.analysis.compliance import GroupReport, group_reports
-from stowage.cluster import Aggregate, Cluster, Host, Usage
+from stowage.analysis.usage import CPU, GPUS, MEMORY, VGPUS, Load, Loads
+from stowage.cluster import Aggregate, Cluster, Usage
 from stowage.errors import StowageError
-from stowage.inventory import capacity
 from stowage.inventory.tenancy import tenants
 from stowage.text import few
+
+_SHOWN = (CPU, MEMORY, GPUS, VGPUS)
 
 
 class Record(msgspec.Struct, rename="camel"):
     pass
 
 
-class Load(Record):
-    """CPU in thousandths and memory in bytes. `limit` is `allocatable` times the allocation ratio."""
+class MapHold(Record):
+    """Room that is kept on a host for one pod."""
 
-    used: int
-    allocatable: int
-    limit: int
-
-    @property
-    def share(self) -> float:
-        return self.used / self.limit if self.limit > 0 else float(self.used > 0)
+    purpose: str
+    pod: str
 
 
 class MapHost(Record):
@@ -37,7 +35,10 @@ class MapHost(Record):
     cordoned: bool
     cpu: Load
     memory: Load
+    gpus: Load
+    vgpus: Load
     pods: int
+    holds: list[MapHold]
     aggregates: list[str]
     # Its pods in each group, by NAMESPACE/NAME.
     groups: dict[str, list[str]]
@@ -50,8 +51,12 @@ class MapHost(Record):
 class MapZone(Record):
     name: str
     hosts: int
+    # Those of them that are Ready and not cordoned.
+    hosts_in_service: int
     cpu: Load
     memory: Load
+    gpus: Load
+    vgpus: Load
     pods: int
 
 
@@ -81,6 +86,12 @@ class Map(Record):
     aggregates: list[MapAggregate]
     groups: list[MapGroup]
     hosts: list[MapHost]
+
+    def as_json(self) -> dict[str, Any]:
+        found: dict[str, Any] = msgspec.to_builtins(self)
+        for each in (*found["zones"], *found["aggregates"], *found["hosts"]):
+            each |= {name: dict(zip(Load._fields, each[name], strict=True)) for name in _SHOWN}
+        return found
 
 
 def build_map(
@@ -133,19 +144,21 @@ def _hosts(cluster: Cluster, reports: list[GroupReport]) -> list[MapHost]:
         for pod in (pod for violation in report.violations for pod in violation.pods):
             violated[pod.node].add(title)
 
-    def load(resource: capacity.Resource, host: Host) -> Load:
-        limit = max(int(resource.limit(cluster)[host.row]), 0)
-        return Load(resource.used_on(host, cluster), host.allocatable.get(resource.name, 0), limit)
+    holds: dict[str, list[MapHold]] = defaultdict(list)
+    for hold in sorted(cluster.holds, key=lambda hold: hold.key):
+        for pod in cluster.holds.open_slots(hold).values():
+            holds[pod.node].append(MapHold(hold.purpose.name.lower(), str(pod)))
 
+    loads = Loads(cluster, holds=True)
     return [
         MapHost(
             name=host.name,
             zone=host.zone,
             ready=host.ready,
             cordoned=host.cordoned,
-            cpu=load(capacity.CPU, host),
-            memory=load(capacity.RAM, host),
+            **{name: load for name, load in loads.of([host.row]).items() if name in _SHOWN},
             pods=int(cluster.used(Usage.PODS)[host.row]),
+            holds=holds[host.name],
             aggregates=sorted(each.name for each in host.aggregates),
             groups=members[host.name],
             violated=sorted(violated[host.name]),
@@ -156,12 +169,12 @@ def _hosts(cluster: Cluster, reports: list[GroupReport]) -> list[MapHost]:
     ]
 
 
-def _totals(hosts: list[MapHost]) -> tuple[int, Load, Load, int]:
-    def total(loads: list[Load]) -> Load:
-        return Load(sum(x.used for x in loads), sum(x.allocatable for x in loads), sum(x.limit for x in loads))
+def _totals(hosts: Sequence[MapHost]) -> tuple[int, int, Load, Load, Load, Load, int]:
+    def total(name: str) -> Load:
+        return Load(*map(sum, zip(*(getattr(host, name) for host in hosts), strict=True)))
 
-    cpu, memory = total([host.cpu for host in hosts]), total([host.memory for host in hosts])
-    return len(hosts), cpu, memory, sum(host.pods for host in hosts)
+    serving, pods = sum(host.ready and not host.cordoned for host in hosts), sum(host.pods for host in hosts)
+    return len(hosts), serving, total(CPU), total(MEMORY), total(GPUS), total(VGPUS), pods
 
 
 def _aggregate(aggregate: Aggregate, hosts: list[MapHost]) -> MapAggregate:

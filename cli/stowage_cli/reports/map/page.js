@@ -5,6 +5,12 @@ const MOST_CARDS = 120;
 const MOST_CHIPS = 6;
 const BUSY = 0.85;
 const GIB = 2 ** 30;
+const RESOURCES = [
+  { key: "cpu", name: "CPU", unit: 1000, suffix: "", always: true },
+  { key: "memory", name: "RAM", unit: GIB, suffix: "Gi", always: true },
+  { key: "gpus", name: "GPU", unit: 1, suffix: "" },
+  { key: "vgpus", name: "vGPU", unit: 1, suffix: "" },
+];
 const HOSTNAME = "kubernetes.io/hostname";
 
 const byId = (id) => document.getElementById(id);
@@ -18,7 +24,7 @@ for (const host of cluster.hosts) {
   host.labels = new Map(Object.entries(host.labels));
   host.groups = new Map(Object.entries(host.groups));
   const words = [host.name, host.zone, ...host.aggregates, ...host.groups.keys(), ...[...host.groups.values()].flat()];
-  host.words = [...words, condition(host)].join("\n").toLowerCase();
+  host.words = [...words, ...host.holds.map(({ pod }) => `held ${pod}`), condition(host)].join("\n").toLowerCase();
   host.pairs = new Set([...host.labels].map(([key, value]) => `${key}=${value}`.toLowerCase()));
 }
 
@@ -41,24 +47,37 @@ function condition(host) {
   return !host.ready ? "not Ready" : host.cordoned ? "cordoned" : "";
 }
 
-function share({ used, limit }) {
-  return limit > 0 ? used / limit : Number(used > 0);
+// What is left on a host that is cordoned or not Ready is unavailable, and is no part of the whole.
+function share({ used, held, limit, unavailable }) {
+  return limit > unavailable ? (used + held) / (limit - unavailable) : Number(used + held > 0);
 }
 
-function figures(load, unit, suffix) {
+function figures(host, { key, unit, suffix }) {
+  const { used, held, limit, unavailable } = host[key];
   const shown = (amount) => Number((amount / unit).toFixed(amount < 100 * unit ? 1 : 0));
-  return `${shown(load.used)}/${shown(load.limit)}${suffix}`;
+  return `${shown(used)}${held ? `+${shown(held)}` : ""}/${shown(limit - unavailable)}${suffix}`;
 }
 
 function bar(load) {
-  const fill = element("span", load.used > load.limit ? "over" : share(load) >= BUSY ? "busy" : "calm");
-  fill.style.width = `${Math.min(100, 100 * share(load))}%`;
-  return element("span", "bar", fill);
+  const whole = load.used + load.held + load.free + load.unavailable;
+  const level = load.used > load.limit ? "over" : load.used + load.held >= BUSY * load.limit ? "busy" : "calm";
+  const parts = [[level, load.used], ["held", load.held], ["unavailable", load.unavailable]].filter(([, amount]) => amount);
+  const fills = parts.map(([className, amount]) => {
+    const fill = element("span", className);
+    fill.style.width = `${(100 * amount) / whole}%`;
+    return fill;
+  });
+  return element("span", "bar", ...fills);
+}
+
+function resourcesOf(hosts) {
+  return RESOURCES.filter(({ key, always }) => always || hosts.some((host) => host[key].limit));
 }
 
 function loads(host) {
-  const row = (name, load, text) => element("span", "load", element("small", "", name), bar(load), element("small", "", text));
-  return [row("CPU", host.cpu, figures(host.cpu, 1000, "")), row("RAM", host.memory, figures(host.memory, GIB, "Gi"))];
+  return resourcesOf([host]).map((each) =>
+    element("span", "load", element("small", "", each.name), bar(host[each.key]), element("small", "", figures(host, each))),
+  );
 }
 
 function chips(host) {
@@ -75,10 +94,11 @@ function chips(host) {
 
 function card(host, dense) {
   const made = button("host", () => showHost(host.name));
-  const pods = [counted(host.pods, "pod"), condition(host)].filter(Boolean).join(", ");
+  const pods = [counted(host.pods, "pod"), host.holds.length && `${host.holds.length} held`, condition(host)].filter(Boolean).join(", ");
   if (dense) {
-    made.append(bar(host.cpu), bar(host.memory));
-    made.title = `${host.name}: CPU ${figures(host.cpu, 1000, "")}, RAM ${figures(host.memory, GIB, "Gi")}, ${pods}`;
+    const resources = resourcesOf([host]);
+    made.append(...resources.map(({ key }) => bar(host[key])));
+    made.title = `${host.name}: ${resources.map((each) => `${each.name} ${figures(host, each)}`).join(", ")}, ${pods}`;
   } else {
     const title = element("span", "title", element("b", "", host.name), element("small", "", pods));
     made.append(title, ...loads(host), ...chips(host));
@@ -104,9 +124,11 @@ function visibleHosts() {
 }
 
 function section(title, hosts, dense) {
-  const total = (resource, field) => hosts.reduce((sum, host) => sum + host[resource][field], 0);
-  const percent = (resource) => Math.round(100 * share({ used: total(resource, "used"), limit: total(resource, "limit") }));
-  const facts = `${counted(hosts.length, "host")} · CPU ${percent("cpu")}% · RAM ${percent("memory")}%`;
+  const total = (key) =>
+    Object.fromEntries(Object.keys(hosts[0][key]).map((field) => [field, hosts.reduce((sum, host) => sum + host[key][field], 0)]));
+  const out = hosts.filter(condition).length;
+  const shares = resourcesOf(hosts).map(({ key, name }) => `${name} ${Math.round(100 * share(total(key)))}%`);
+  const facts = [counted(hosts.length, "host") + (out ? `, ${out} out of service` : ""), ...shares].join(" · ");
   const grid = element("div", "hosts", ...hosts.map((host) => card(host, dense)));
   return element("section", "", element("h2", "", title, element("small", "", facts)), grid);
 }
@@ -161,6 +183,7 @@ function showHost(name) {
     ["Zone", [host.zone]],
     ["Aggregates", host.aggregates],
     ["Server groups", [...host.groups].map(([group, pods]) => `${group}: ${pods.join(", ")}`)],
+    ["Room held for", host.holds.map(({ pod, purpose }) => `${pod} (${purpose})`)],
     ["Violated here", host.violated],
     ["Taints", host.taints],
     ["Labels", [...host.labels].map(([key, value]) => `${key}=${value}`)],

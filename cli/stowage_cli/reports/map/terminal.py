@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from stowage.analysis.usage import CPU, GPUS, MEMORY, VGPUS, Load
 from stowage.api import keys
 from stowage.api.quantity import GIB
 from stowage.text import counted, few
-from stowage_cli.reports.map.model import Load, Map, MapAggregate, MapGroup, MapHost, MapZone
+from stowage_cli.reports.map.model import Map, MapAggregate, MapGroup, MapHost, MapZone
 from stowage_cli.reports.page import Cell, Page, Styled
 
 _MOST_HOSTS = 60
@@ -13,8 +14,8 @@ _MOST_ROWS = 20
 _FULLEST = 10
 _BAR = 8
 _BUSY = 0.85
-_LOADS = ("CPU", "", "MEMORY", "", "PODS")
-_ALIGN_LOADS = " > >>"
+# Each resource's heading, unit and suffix.
+_UNITS = {CPU: ("CPU", 1000, ""), MEMORY: ("MEMORY", GIB, "Gi"), GPUS: ("GPUS", 1, ""), VGPUS: ("VGPUS", 1, "")}
 
 
 def as_text(cluster: Map, everything: bool) -> Page:
@@ -25,29 +26,38 @@ def as_text(cluster: Map, everything: bool) -> Page:
     trouble = [f"{counted(count, 'host')} {state}" for state, count in states.items() if count]
     trouble += [f"{counted(broken, 'server group')} violated"] if broken else []
     title = f"{counted(len(hosts), 'host')} in {counted(len(cluster.zones), 'zone')}, with {pods}"
+    holds = [[host.name, hold.pod, hold.purpose] for host in hosts for hold in host.holds]
+    title += f" and room held for {len(holds):,} more" if holds else ""
     page.heading("; ".join([title, *trouble]) + ".")
     most = None if everything else _MOST_ROWS
+    resources = [CPU, MEMORY, *(name for name in (GPUS, VGPUS) if any(getattr(host, name).limit for host in hosts))]
+    loads = [*(title for name in resources for title in (_UNITS[name][0], "")), "PODS"]
+    align = " >" * len(resources) + ">"
 
-    zones = [[zone.name, *_totals(page, zone)] for zone in cluster.zones]
-    _add(page, zones, ("ZONE", "HOSTS", *_LOADS), " >" + _ALIGN_LOADS, most)
-    aggregates = [[each.name, *_totals(page, each), _rules(each)] for each in cluster.aggregates]
-    _add(page, aggregates, ("AGGREGATE", "HOSTS", *_LOADS, "RULES"), " >" + _ALIGN_LOADS, most)
+    zones = [[zone.name, *_totals(page, zone, resources)] for zone in cluster.zones]
+    _add(page, zones, ("ZONE", "HOSTS", *loads), " >" + align, most)
+    aggregates = [[each.name, *_totals(page, each, resources), _rules(each)] for each in cluster.aggregates]
+    _add(page, aggregates, ("AGGREGATE", "HOSTS", *loads, "RULES"), " >" + align, most)
     groups = [
         _group(each)
         for each in sorted(cluster.groups, key=lambda each: (not each.violations, each.placed == each.members))
     ]
     _add(page, groups, ("GROUP", "POLICY", "BY", "PLACED", "DOMAINS", "STATE"), "   >>", most)
+    _add(page, holds, ("HELD ON", "FOR", "PURPOSE"), "", most)
 
     shown = hosts if everything or len(hosts) <= _MOST_HOSTS else sorted(hosts, key=_urgency)[:_FULLEST]
-    rows = [[_name(h), h.zone, *_loads(page, h), few(h.aggregates, 2) or "-", _members(h, everything)] for h in shown]
-    _add(page, rows, ("HOST", "ZONE", *_LOADS, "AGGREGATES", "GROUPS"), "  " + _ALIGN_LOADS, None)
+    rows = [
+        [_name(h), h.zone, *_loads(page, h, resources), few(h.aggregates, 2) or "-", _members(h, everything)]
+        for h in shown
+    ]
+    _add(page, rows, ("HOST", "ZONE", *loads, "AGGREGATES", "GROUPS"), "  " + align, None)
     if len(shown) < len(hosts):
         more = "--zone, --aggregate, --group, --all or --html FILE"
         page.line(Styled(f"These are the {len(shown)} in most trouble or fullest. For others: {more}.", dim=True))
     return page
 
 
-def _add(page: Page, rows: list[list[Cell]], header: Sequence[str], align: str, most: int | None) -> None:
+def _add(page: Page, rows: Sequence[Sequence[Cell]], header: Sequence[str], align: str, most: int | None) -> None:
     if rows:
         page.gap()
         page.table(rows[:most], header, align, indent=0)
@@ -56,7 +66,8 @@ def _add(page: Page, rows: list[list[Cell]], header: Sequence[str], align: str, 
 
 
 def _urgency(host: MapHost) -> tuple[bool, bool, float]:
-    return not host.violated, host.ready, -max(host.cpu.share, host.memory.share)
+    taken = ((load.used + load.held) / max(load.limit, 1) for load in (host.cpu, host.memory, host.gpus, host.vgpus))
+    return not host.violated, host.ready, -max(taken)
 
 
 def _name(host: MapHost) -> Cell:
@@ -65,20 +76,28 @@ def _name(host: MapHost) -> Cell:
     return Styled(f"{host.name} (cordoned)", "yellow") if host.cordoned else host.name
 
 
-def _totals(page: Page, zone: MapZone) -> list[Cell]:
-    return [f"{zone.hosts:,}", *_loads(page, zone)]
+def _totals(page: Page, zone: MapZone, resources: Sequence[str]) -> list[Cell]:
+    serving = f"{zone.hosts_in_service:,}/" if zone.hosts_in_service < zone.hosts else ""
+    return [f"{serving}{zone.hosts:,}", *_loads(page, zone, resources)]
 
 
-def _loads(page: Page, of: MapHost | MapZone) -> list[Cell]:
-    return [*_bar(page, of.cpu, 1000, ""), *_bar(page, of.memory, GIB, "Gi"), f"{of.pods:,}"]
+def _loads(page: Page, of: MapHost | MapZone, resources: Sequence[str]) -> list[Cell]:
+    return [*(cell for name in resources for cell in _bar(page, getattr(of, name), *_UNITS[name][1:])), f"{of.pods:,}"]
 
 
 def _bar(page: Page, load: Load, unit: int, suffix: str) -> list[Cell]:
-    full, empty = "█░" if page.unicode else "#."
-    filled = min(max(round(load.share * _BAR), load.used > 0), _BAR)
-    colour = "red" if load.used > load.limit else "yellow" if load.share >= _BUSY else "green"
-    used, limit = (f"{n / unit:.0f}" if n >= 100 * unit else f"{round(n / unit, 1):g}" for n in (load.used, load.limit))
-    return [Styled(full * filled + empty * (_BAR - filled), colour), f"{used}/{limit}{suffix}"]
+    """Used, held, free and unavailable room, in that order. The figures leave out what is unavailable."""
+    if not any(load):
+        return ["", "-"]
+    parts = (load.used, load.held, load.free, load.unavailable)
+    widths = [max(round(_BAR * part / max(sum(parts), 1)), part > 0) for part in parts]
+    widths[widths.index(max(widths))] += _BAR - sum(widths)
+    bar = "".join(mark * width for mark, width in zip("█▒░×" if page.unicode else "#+.x", widths, strict=True))  # noqa: RUF001
+    colour = "red" if load.used > load.limit else "yellow" if load.share >= _BUSY or not load.free else "green"
+    used, held, usable = (
+        f"{n / unit:.0f}" if n >= 100 * unit else f"{round(n / unit, 1):g}" for n in (load.used, load.held, load.usable)
+    )
+    return [Styled(bar, colour), f"{used}{f'+{held}' if load.held else ''}/{usable}{suffix}"]
 
 
 def _rules(aggregate: MapAggregate) -> str:

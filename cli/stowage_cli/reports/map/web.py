@@ -15,7 +15,7 @@ def as_html(cluster: Map) -> str:
         files(__package__).joinpath(f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
     )
     # With no "<" left in it, no name can close the element that holds the data.
-    data = msgspec.json.encode(cluster).decode().replace("<", "\\u003c")
+    data = msgspec.json.encode(cluster.as_json()).decode().replace("<", "\\u003c")
     policy = f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
     return Template(page).substitute(policy=policy, style=style, script=script, data=data)
 
