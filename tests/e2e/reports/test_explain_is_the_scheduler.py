@@ -117,7 +117,7 @@ def test_the_feasible_nodes_are_those_that_the_scheduler_and_the_extender_both_p
     set_scene(cluster, generator, required=0.05)
     cluster.create_at_once(generator.newcomer(f"p{n}", required=0.12, preferred=0.1) for n in range(JUDGED_PER_SEED))
     box.publish_config(config)
-    configuration = box.scheduler_config(box.start_extender(config), scheduler_name=SCHEDULER)
+    configuration = box.scheduler_config(box.start_extender(config), scheduler_name=SCHEDULER, profile="compatible")
 
     def all_judged() -> list[Object] | None:
         pods = cluster.api.items("Pod", fields="spec.nodeName=")
@@ -161,7 +161,7 @@ def test_real_placements_are_among_rank_one(cluster: Cluster, seed: int):
     generator, box = MixedCluster(f"rank {seed}"), cluster.sandbox
     set_scene(cluster, generator, required=0.05)
     box.publish_config(None)
-    box.start_scheduler(box.scheduler_config(box.start_extender(), scheduler_name=SCHEDULER))
+    box.start_scheduler(box.scheduler_config(box.start_extender(), scheduler_name=SCHEDULER, profile="compatible"))
     contested = 0
     for n in range(PLACED_PER_SEED):
         pod = outcome(cluster, generator.newcomer(f"p{n}", required=0.03, preferred=0.4))
