@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stowage.api.objects import Affinity, NodeSelectorTerm, PodAffinity, PodAffinityTerm, PodSpec
+from stowage.api.objects import NodeSelectorTerm, PodAffinity, PodAffinityTerm, PodSpec
 from stowage.api.selectors import (
     NOTHING,
     Labels,
@@ -78,6 +78,7 @@ class NodeRules(NamedTuple):
 
 
 NO_POD_RULES = PodRules()
+_NO_NODE_RULES = NodeRules()
 
 
 def pod_rules(spec: PodSpec, namespace: str) -> PodRules:
@@ -130,7 +131,9 @@ def _pod_term(term: PodAffinityTerm, namespace: str, weight: int) -> PodTerm:
 
 
 def node_rules(spec: PodSpec) -> NodeRules:
-    affinity = (spec.affinity or Affinity()).node_affinity
+    affinity = spec.affinity.node_affinity if spec.affinity else None
+    if affinity is None and not spec.node_selector:
+        return _NO_NODE_RULES
     selector = Selector.of(spec.node_selector or {})
     if affinity is None:
         return NodeRules(selector)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from stowage.api import keys
 from stowage.api.affinity import PodRules, pod_rules
 from stowage.api.claim import Claim, read_claim
-from stowage.api.objects import Pod, PodResourceClaim
-from stowage.api.quantity import milli, whole
+from stowage.api.objects import Container, ObjectMeta, Pod, PodResourceClaim, PodSpec, Resources
+from stowage.api.quantity import Quantity, milli, whole
 from stowage.api.requests import CPU, DISK, MAX_AMOUNT, MEMORY, Size, effective_limits, effective_requests
 from stowage.api.resources import Flavor
 from stowage.api.selectors import Labels
@@ -87,9 +87,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
     @classmethod
     def of(cls, pod: Pod, flavors: Mapping[str, Flavor]) -> "PodInfo":
         meta, spec = pod.metadata, pod.spec
-        extended = effective_requests(pod)
-        requests = _size(extended.pop(CPU, 0), extended.pop(MEMORY, 0), extended.pop(DISK, 0))
-        ceiling = _size(*requests.at_least(Size.of(effective_limits(pod))))
+        requests, ceiling, extended = _sizes(pod)
         controller = meta.controller
         info = cls(
             uid=meta.uid,
@@ -110,7 +108,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             requests=requests,
             size=requests,
             limit_size=ceiling,
-            extended=extended or _NONE,
+            extended=extended,
             ports=_host_ports(pod),
             rules=pod_rules(spec, meta.namespace),
             claim=read_claim(pod),
@@ -171,8 +169,33 @@ def flavor_size(flavor: Flavor) -> Size:
     return Size(*(min(max(n, 0), MAX_AMOUNT) for n in (milli(spec.vcpus), whole(spec.ram), whole(spec.disk))))
 
 
+# Requests, requests and limits together, and extended resources.
+_Sizes = tuple[Size, Size, Mapping[str, int]]
 _NONE: Mapping[str, int] = {}
 _size = lru_cache(maxsize=4096)(Size)
+
+
+def _sizes(pod: Pod) -> _Sizes:
+    """Most new pods have one container and nothing else that counts, and are as large as the pod before."""
+    spec, status = pod.spec, pod.status
+    if len(spec.containers) != 1 or spec.init_containers or spec.resources or spec.overhead:
+        return _effective_sizes(pod)
+    if status.conditions or status.container_statuses or status.resources:
+        return _effective_sizes(pod)
+    asked = spec.containers[0].resources or Resources()
+    return _container_sizes(tuple((asked.requests or {}).items()), tuple((asked.limits or {}).items()))
+
+
+@memoised()
+def _container_sizes(requests: tuple[tuple[str, Quantity], ...], limits: tuple[tuple[str, Quantity], ...]) -> _Sizes:
+    container = Container(resources=Resources(dict(requests), dict(limits)))
+    return _effective_sizes(Pod(ObjectMeta(), PodSpec(containers=(container,))))
+
+
+def _effective_sizes(pod: Pod) -> _Sizes:
+    extended = effective_requests(pod)
+    requests = _size(extended.pop(CPU, 0), extended.pop(MEMORY, 0), extended.pop(DISK, 0))
+    return requests, _size(*requests.at_least(Size.of(effective_limits(pod)))), extended or _NONE
 
 
 def _is_ready(pod: Pod) -> bool:

@@ -98,7 +98,7 @@ def _groups(pod: PodInfo, cluster: Cluster) -> tuple[Group, ...]:
     name = pod.labels.get(keys.SERVER_GROUP)
     if name is not None and (pod.namespace, name) not in cluster.groups:
         raise RequestError(f"ServerGroup {name!r} does not exist in namespace {pod.namespace}")
-    groups = cluster.groups_of(pod)
+    groups = cluster.groups_of(pod) if cluster.groups else []
     if len(groups) > limits.GROUPS.most:
         raise RequestError(limits.excess(limits.GROUPS))
     for group in groups:
@@ -115,6 +115,8 @@ def extra_specs(pod: PodInfo, cluster: Cluster) -> Mapping[str, str]:
 
 def image_properties(pod: PodInfo, cluster: Cluster) -> Mapping[str, str]:
     """Those of the ImageProfiles that match the pod's images, the older winning, under those of its annotation."""
+    if not cluster.image_profiles:
+        return _overlaid({}, pod, keys.IMAGE_PROPERTIES)
     cluster.hosts.meter.spent += len(cluster.image_profiles) * len(pod.images)
     matching = [
         profile
