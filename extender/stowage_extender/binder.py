@@ -89,7 +89,7 @@ class Binder:
     def release_early(self, everything: bool = False) -> None:
         for uid in self._early.overdue(everything):
             if not self.busy(uid):
-                self._early.release(uid)
+                self._early.give_up(uid)
 
     async def _run(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> _Outcome:
         try:

@@ -9,6 +9,7 @@ import time
 
 from stowage.api import keys
 from stowage.api.objects import PersistentVolumeClaim, Pod
+from stowage.cluster.hold import Purpose
 from stowage.cluster.holds import VOLUME_TIMEOUT
 from stowage.engine import Decision, Engine, Placement
 
@@ -79,6 +80,14 @@ class EarlyReservations:
         self._for_one_attempt.discard(uid)
         if self._expiry.pop(uid, None) is not None:
             self._cluster.release(uid)
+
+    def give_up(self, uid: str) -> None:
+        """Release a reservation that is overdue. If its time is up, its nomination must not go on holding the room."""
+        pod = self._cluster.pods.by_uid[uid] if uid in self and self._expiry[uid] < time.monotonic() else None
+        self.release(uid)
+        for hold in self._cluster.holds.of(pod) if pod else ():
+            if hold.purpose is Purpose.NOMINATED:
+                self._cluster.holds.end(hold.key)
 
     def overdue(self, everything: bool = False) -> list[str]:
         now = time.monotonic()

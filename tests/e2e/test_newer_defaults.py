@@ -33,7 +33,9 @@ def explained(cluster, name):
 
 def test_pods_that_are_nominated_before_bind_spread_and_bind_at_the_first_try(stowage: Cluster):
     names = [f"n{n}" for n in range(6)]
-    stowage.given(*map(node, names), *(gpus(name, *"aaaaaa") for name in names), device_class(), claim_template("one"))
+    # Unequal, or else the scheduler's own scores would spread the pods.
+    hosts = (node(name, memory=f"{32 << n}Gi") for n, name in enumerate(names))
+    stowage.given(*hosts, *(gpus(name, *"aaaaaa") for name in names), device_class(), claim_template("one"))
     stowage.given(group("web", "soft-anti-affinity"))
 
     stowage.create_at_once(pod(f"web-{n}", group="web", **from_template("one")) for n in range(6))

@@ -55,15 +55,22 @@ def test_a_gang_that_does_not_fit_holds_nothing_and_is_woken_only_by_a_real_chan
     wait_for(lambda: WOKEN in annotations(cluster, "job-2"), "the refused member to be woken")
 
 
-def test_a_nomination_reserves_the_node_until_it_is_cleared(cluster, start_extender):
+def test_a_nomination_keeps_the_room_until_it_is_cleared_or_its_time_is_up(cluster, start_extender):
     cluster.create(node("a"))
-    extender, waiting = start_extender(), cluster.api.create(pod("waiting"))
+    extender = start_extender({"volume_timeout_seconds": 3})
+    waiting, rival = (cluster.api.create(pod(name, cpu=8)) for name in ("waiting", "rival"))
     assert extender.filter(waiting, "a") == ["a"]
 
     nominate(cluster, "waiting", "a")
     extender.wait_reservations(1)
     nominate(cluster, "waiting", None)
+    wait_for(lambda: extender.filter(rival, "a") == ["a"], "the room to be free", timeout=2)
+
+    nominate(cluster, "rival", "a")
+    extender.wait_reservations(1)
+    assert extender.filter(waiting, "a") == []
     extender.wait_reservations(0)
+    assert extender.filter(waiting, "a") == ["a"]
 
 
 def test_a_nominated_version_is_not_bound_once_a_new_leader_has_annotated_the_pod(cluster, start_extender):
