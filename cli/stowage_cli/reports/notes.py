@@ -10,10 +10,16 @@ from stowage.api.objects import Pod
 from stowage.engine.preemption import PREEMPTION, lowest_priority
 from stowage.filters.builtin import unmodelled
 from stowage.inventory.budgets import budgets_known
+from stowage.inventory.device_requests import UNREAD
 from stowage.inventory.mounts import UNKNOWN_CLAIM, UNKNOWN_CLASS, UNKNOWN_VOLUME, was_read
 from stowage.text import counted, few
 
-_TO_READ = {UNKNOWN_CLAIM: "pvc, pv and sc", UNKNOWN_VOLUME: "pv", UNKNOWN_CLASS: "sc"}
+_TO_READ = {
+    UNKNOWN_CLAIM: "pvc, pv and sc",
+    UNKNOWN_VOLUME: "pv",
+    UNKNOWN_CLASS: "sc",
+    UNREAD: "deviceclasses, resourceslices, resourceclaims and resourceclaimtemplates",
+}
 
 
 def caveats(scene: Scene, pods: Sequence[Pod]) -> list[str]:
@@ -24,6 +30,12 @@ def caveats(scene: Scene, pods: Sequence[Pod]) -> list[str]:
     for pod in pods:
         if (scheduler := pod.spec.scheduler_name) not in served:
             text = f"schedulerName is {scheduler}, so this holds only if Stowage is attached to that scheduler"
+            found.setdefault(text, []).append(pod)
+        if gang := pod.spec.gang:
+            text = (
+                f"in native gang {gang}: kube-scheduler binds none of its pods until enough of them fit, "
+                "but this report places them one by one. Stowage's rules hold, and it evicts nothing for a gang"
+            )
             found.setdefault(text, []).append(pod)
         for what in unmodelled(pod):
             found.setdefault(f"not modelled: {what}", []).append(pod)

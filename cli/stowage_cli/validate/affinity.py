@@ -81,6 +81,9 @@ def check_tolerations(tolerations: Field) -> Problems:
                 yield from check_value(value)
             elif decimal_integer(value.text) is None:
                 yield value.error("invalid-value", f"{operator.text} needs an integer", 'Write one such as "900".')
+            else:
+                message = f"{operator.text} needs Kubernetes 1.35 or later, with TaintTolerationComparisonOperators on"
+                yield operator.warning("newer-kubernetes", message, "On any other cluster, use Equal or Exists.")
             if key.blank:
                 yield key.missing("Add key, or use operator: Exists to tolerate every taint.")
         if (seconds := toleration.at("tolerationSeconds")).given and effect.text != "NoExecute":

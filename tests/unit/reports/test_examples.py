@@ -54,6 +54,14 @@ EXPECTED = {
     "r9-spread-replicas": {"web": {f"compute0{n}": 2 for n in range(1, 6)}},
     "r10-preemption": {"db-2": "compute02"},
     "r11-restart": {"ledger": "compute01", "batch": {"compute01": 1, None: 1}},
+    "o1-kubevirt": {"virt-launcher-dns-1-target": "rack-a-2"},
+    "o2-cloudnative-pg": {"pg-1": "rack-a-1", "pg-2": "rack-b-1", "pg-3-join": "rack-c-1"},
+    "o3-strimzi": {
+        "events-controllers": {"rack-a-1": 1, "rack-b-1": 1, "rack-c-1": 1},
+        "events-brokers": {"rack-a-1": 1, "rack-a-2": 1, "rack-b-1": 1, "rack-c-1": 1},
+    },
+    "o4-descheduler": {"ledger": {"rack-a-1": 1, "rack-b-1": 1}},
+    "o5-cluster-autoscaler": {name: {"compute01": 1, "compute02": 1, None: 1} for name in ("unseen", "seen")},
 }
 # The plug-in's folder is a Python package, and has tests of its own.
 FOLDERS = sorted({file.parent.name for file in EXAMPLES.glob("*/*.yaml")} - {"plugin"})
@@ -85,6 +93,15 @@ def test_explain_agrees_with_simulate_and_audit_finds_no_fault_in_it(folder):
         assert pod["node"] in (best or [(explained["preemption"] or {}).get("node")])
     violations = report("audit", "--simulate", "-f", EXAMPLES / folder)["violations"]
     assert [each["pods"] for each in violations] == ([["shop/intruder"]] if folder == "r7-dedicated-hosts" else [])
+
+
+def test_only_the_native_rule_shows_an_autoscaler_that_a_node_is_missing():
+    def refusing(name):
+        pods = report("simulate", "-f", EXAMPLES / "o5-cluster-autoscaler")["pods"]
+        (pending,) = (each["name"] for each in pods if each["name"].startswith(name) and not each["node"])
+        return stowage("explain", pending, "-f", EXAMPLES / "o5-cluster-autoscaler", "-o", "json").stdout
+
+    assert ["PodAffinityFilter" in refusing(name) for name in ("unseen", "seen")] == [False, True]
 
 
 def test_the_manual_shows_what_the_commands_print(monkeypatch):

@@ -47,7 +47,7 @@ def _notes(scene: Scene, analysis: Analysis) -> list[str]:
     if pod.spec.node_name:
         return notes
     if pod.status.nominated_node_name:
-        notes.append(f"preemption has nominated {pod.status.nominated_node_name} for the pod")
+        notes.append(f"kube-scheduler has nominated {pod.status.nominated_node_name} for the pod")
     elif record := read_preempting(pod):
         notes.append(f"Stowage is preempting for the pod, and holds its room on {record.node}")
     if message := last_refusal(pod):

@@ -1,0 +1,126 @@
+# The pods of two node pools as the operator shapes them, without their volumes.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: events-controllers-0
+  labels:
+    strimzi.io/cluster: events
+    strimzi.io/pool-name: controllers
+    strimzi.io/broker-role: "false"
+    strimzi.io/controller-role: "true"
+    stowage.dev/server-group: controllers
+spec:
+  schedulerName: stowage
+  containers:
+    - name: kafka
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "1", memory: 2Gi}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: events-controllers-1
+  labels:
+    strimzi.io/cluster: events
+    strimzi.io/pool-name: controllers
+    strimzi.io/broker-role: "false"
+    strimzi.io/controller-role: "true"
+    stowage.dev/server-group: controllers
+spec:
+  schedulerName: stowage
+  containers:
+    - name: kafka
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "1", memory: 2Gi}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: events-controllers-2
+  labels:
+    strimzi.io/cluster: events
+    strimzi.io/pool-name: controllers
+    strimzi.io/broker-role: "false"
+    strimzi.io/controller-role: "true"
+    stowage.dev/server-group: controllers
+spec:
+  schedulerName: stowage
+  containers:
+    - name: kafka
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "1", memory: 2Gi}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: events-brokers-3
+  labels:
+    strimzi.io/cluster: events
+    strimzi.io/pool-name: brokers
+    strimzi.io/broker-role: "true"
+    strimzi.io/controller-role: "false"
+    stowage.dev/server-group: brokers
+spec:
+  schedulerName: stowage
+  containers:
+    - name: kafka
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "2", memory: 8Gi}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: events-brokers-4
+  labels:
+    strimzi.io/cluster: events
+    strimzi.io/pool-name: brokers
+    strimzi.io/broker-role: "true"
+    strimzi.io/controller-role: "false"
+    stowage.dev/server-group: brokers
+spec:
+  schedulerName: stowage
+  containers:
+    - name: kafka
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "2", memory: 8Gi}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: events-brokers-5
+  labels:
+    strimzi.io/cluster: events
+    strimzi.io/pool-name: brokers
+    strimzi.io/broker-role: "true"
+    strimzi.io/controller-role: "false"
+    stowage.dev/server-group: brokers
+spec:
+  schedulerName: stowage
+  containers:
+    - name: kafka
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "2", memory: 8Gi}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: events-brokers-6
+  labels:
+    strimzi.io/cluster: events
+    strimzi.io/pool-name: brokers
+    strimzi.io/broker-role: "true"
+    strimzi.io/controller-role: "false"
+    stowage.dev/server-group: brokers
+spec:
+  schedulerName: stowage
+  containers:
+    - name: kafka
+      image: registry.k8s.io/pause:3.10
+      resources:
+        requests: {cpu: "2", memory: 8Gi}
