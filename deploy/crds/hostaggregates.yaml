@@ -36,6 +36,12 @@ spec:
     - name: Satisfied
       type: string
       jsonPath: .status.conditions[?(@.type=="Satisfied")].status
+    - name: CPU%
+      type: integer
+      jsonPath: .status.usage.cpu.percent
+    - name: Memory%
+      type: integer
+      jsonPath: .status.usage.memory.percent
     - name: Dedicated
       type: string
       jsonPath: .spec.dedicated.namespaces
@@ -348,6 +354,30 @@ spec:
                 description: Member nodes that exist.
                 type: integer
                 format: int32
+              hostsInService:
+                description: Member nodes that are Ready and not cordoned.
+                type: integer
+                format: int32
+              usage:
+                description: How full the members are, by cpu, memory, disk, gpus and vgpus, where they have any.
+                type: object
+                maxProperties: 16
+                additionalProperties:
+                  type: object
+                  properties:
+                    limit:
+                      description: Allocatable times the allocation ratio, as a quantity.
+                      type: string
+                    used:
+                      description: The sizes of the pods, as a quantity.
+                      type: string
+                    free:
+                      description: What is left on the members that are in service, as a quantity.
+                      type: string
+                    percent:
+                      description: used, out of the limit less what is left on members that are out of service.
+                      type: integer
+                      format: int32
               missingHosts:
                 description: Names in spec.hosts with no node. At most 100 are listed.
                 type: array

@@ -12,6 +12,9 @@ from stowage.kube import KubeClient, Mirror
 from stowage.serving import health_app, listen
 from stowage_operator import handlers
 from stowage_operator.findings import FindingsIndex
+from stowage_operator.fleet.aggregates import AggregateUsage
+from stowage_operator.fleet.quotas import QuotaReporter
+from stowage_operator.fleet.survey import FleetSurvey
 from stowage_operator.gate import WriteGate
 from stowage_operator.lease import LeaderElection
 from stowage_operator.metrics import Metrics
@@ -37,7 +40,10 @@ class Operator:
         self._gate = WriteGate(self._mirror, self._leading, self._metrics)
         findings_index = FindingsIndex()
         self._nodes = NodeReconciler(client, self._view, self._gate, findings_index)
-        self._reporter = StatusReporter(client, self._view, self._gate, findings_index)
+        usage, survey = AggregateUsage(self._view, self._gate), FleetSurvey(self._view, self._gate)
+        self._jobs = (usage, survey, QuotaReporter(client, self._view, self._gate))
+        self._metrics.registry.register(survey)
+        self._reporter = StatusReporter(client, self._view, self._gate, findings_index, usage)
         self._plans = PlanRunner(client, config, self._gate, self._metrics)
         self._stop = asyncio.Event()
         self._connect_metrics()
@@ -64,6 +70,8 @@ class Operator:
             group.create_task(self._dispatch())
             group.create_task(self._nodes.queue.run())
             group.create_task(self._reporter.queue.run())
+            for job in self._jobs:
+                group.create_task(job.run())
             if self._election:
                 group.create_task(self._election.run())
             for kind in (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE):

@@ -18,6 +18,7 @@ from stowage.kube.events import Subject, post_event
 from stowage_operator import status
 from stowage_operator.drift import DriftSearch
 from stowage_operator.findings import FindingsIndex
+from stowage_operator.fleet.aggregates import AggregateUsage
 from stowage_operator.gate import WriteGate
 from stowage_operator.view import Key, View, kind_of
 from stowage_operator.workqueue import WorkQueue
@@ -43,7 +44,9 @@ class ObservedResource(NamedTuple):
 
 
 class StatusReporter:
-    def __init__(self, client: KubeClient, view: View, gate: WriteGate, findings_index: FindingsIndex) -> None:
+    def __init__(
+        self, client: KubeClient, view: View, gate: WriteGate, findings_index: FindingsIndex, usage: AggregateUsage
+    ) -> None:
         self.queue: WorkQueue[Key] = WorkQueue(self._reconcile, _WORKERS, _PAUSE_SECONDS)
         self.violated: set[Key] = set()
         self.conflicted: set[Key] = set()
@@ -51,6 +54,7 @@ class StatusReporter:
         self._view = view
         self._gate = gate
         self._findings_index = findings_index
+        self._usage = usage
         self._observed: dict[str, ObservedResource] = {}
         self._progressing_since: dict[Key, float] = {}
         self._drift = DriftSearch(view, self.queue.add_after)
@@ -107,6 +111,7 @@ class StatusReporter:
         else:
             findings = self._findings_index.of(key[1])
             wanted = status.aggregate_status(view.aggregates[key[1]], view.members(key[1]), findings, *context)
+            wanted |= self._usage.of(key[1])
             (self.conflicted.add if findings.conflicts else self.conflicted.discard)(key)
         (self.violated.add if "violations" in wanted else self.violated.discard)(key)
         return wanted
@@ -126,7 +131,7 @@ class StatusReporter:
         # The precondition keeps a late write from undoing a newer one, and so `started` from ever being unset.
         body = {
             "metadata": {"uid": observed.uid, "resourceVersion": observed.resource_version},
-            "status": dict.fromkeys(observed.status) | wanted,
+            "status": status.merge_patch(observed.status, wanted),
         }
         request = self._client.request(
             "PATCH",

@@ -1,8 +1,9 @@
 """The status that a resource should have, and the Events that a change of status deserves. All pure."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from stowage.analysis.compliance import GroupReport
@@ -19,6 +20,7 @@ from stowage_operator.findings import Findings
 MAX_VIOLATIONS = 10
 MAX_PODS = 10
 MAX_MISSING_HOSTS = 100
+MAX_LISTED_MEMBERS = 100
 _MAX_CONFLICTS = 5
 
 READY = "Ready"
@@ -60,6 +62,8 @@ def group_status(
         "started": bool(current.get("started")) or report.placed >= max(group.spec.initial_size, 1),
         "conditions": _conditions({SATISFIED: outcome}, generation, current, now),
     }
+    if report.placement:
+        status |= _placement(report.placement)
     if report.violations:
         status["violations"] = [_group_violation(each) for each in report.violations[:MAX_VIOLATIONS]]
     if drift and not group.hard:
@@ -68,6 +72,20 @@ def group_status(
             for each in drift[:MAX_VIOLATIONS]
         ]
     return status
+
+
+def _placement(pods: Mapping[str | None, Sequence[str]]) -> JSON:
+    """Every domain gets its first pod listed before any gets its second, and the fullest domains go first."""
+    fullest = sorted(pods, key=lambda domain: (-len(pods[domain]), domain or ""))[:MAX_LISTED_MEMBERS]
+    turns = (domain for turn in range(MAX_LISTED_MEMBERS) for domain in fullest if turn < len(pods[domain]))
+    listed = Counter(islice(turns, MAX_LISTED_MEMBERS))
+    placement = [
+        ({} if domain is None else {"domain": domain})
+        | {"count": len(pods[domain]), "pods": list(pods[domain][: listed[domain]])}
+        for domain in sorted(listed, key=lambda domain: domain or "")
+    ]
+    omitted = sum(map(len, pods.values())) - listed.total()
+    return {"placement": placement} | ({"omittedPods": omitted} if omitted else {})
 
 
 def _group_violation(violation: Violation) -> JSON:
@@ -172,6 +190,12 @@ def _conditions(wanted: dict[str, _Condition], generation: int, current: JSON, n
             }
         )
     return conditions + [each for each in current.get("conditions", ()) if each["type"] not in wanted]
+
+
+def merge_patch(current: JSON, wanted: JSON) -> JSON:
+    """The patch that turns one into the other: `wanted`, with null for each field that is to go."""
+    both = (key for key, value in wanted.items() if isinstance(value, dict) and isinstance(current.get(key), dict))
+    return dict.fromkeys(current) | wanted | {key: merge_patch(current[key], wanted[key]) for key in both}
 
 
 def timestamp(moment: datetime) -> str:

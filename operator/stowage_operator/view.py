@@ -16,11 +16,12 @@ from stowage.filters.intruders import Tenancy
 from stowage.inventory.tenancy import tenants
 from stowage_operator.templates import PodTemplates
 
-# Only drift needs these, so the operator works without them. Volumes would cost too much memory.
+# Only drift and free slots need these, so the operator works without them. Volumes would cost too much memory.
 FOR_DRIFT = tuple(replace(kind, optional=True) for kind in (kinds.FLAVOR, kinds.IMAGE_PROFILE, kinds.NAMESPACE))
 KINDS: tuple[Kind[Object], ...] = (
     kinds.SERVER_GROUP,
     kinds.HOST_AGGREGATE,
+    kinds.PLACEMENT_QUOTA,
     *FOR_DRIFT,
     kinds.TOPOLOGY,
     ownership.NODE,
@@ -78,7 +79,7 @@ class View(Cluster):
             self.mark_dirty(nodes=[metadata.name])
         elif kind is kinds.POD:
             self.templates.remove(metadata.uid)
-        elif kind in kinds.RULES:
+        elif kind in (kinds.SERVER_GROUP, kinds.HOST_AGGREGATE):
             self.versions.pop((metadata.namespace, metadata.name), None)
             self.mark_dirty(resources=[(metadata.namespace, metadata.name)])
         super().delete(kind, metadata)

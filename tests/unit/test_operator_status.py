@@ -51,6 +51,23 @@ def test_an_unchanged_group_has_an_unchanged_status_and_no_event():
     assert reasons(first, first) == []
 
 
+def test_a_group_says_which_pod_is_in_which_domain():
+    found = of_group({"n2": 1, "n1": 2})
+    assert found["placement"] == [
+        {"domain": "n1", "count": 2, "pods": ["n1-0", "n1-1"]},
+        {"domain": "n2", "count": 1, "pods": ["n2-0"]},
+    ]
+    assert "omittedPods" not in found
+
+
+def test_a_long_placement_is_cut_fairly_and_says_so():
+    deep = of_group({"a": 150, "b": 2})
+    assert [(each["count"], len(each["pods"])) for each in deep["placement"]] == [(150, 98), (2, 2)]
+    wide = of_group({f"n{n}": 1 for n in range(120)} | {"z": 2})
+    assert (len(wide["placement"]), wide["placement"][-1]["domain"]) == (100, "z")
+    assert (deep["omittedPods"], wide["omittedPods"]) == (52, 22)
+
+
 def test_the_transition_time_moves_only_when_the_condition_flips():
     first = of_group({"n1": 1})
     times = [condition(of_group(pods, first, LATER), "Satisfied")["lastTransitionTime"] for pods in ({}, {"n1": 2})]

@@ -1,6 +1,7 @@
 """How each server group stands: its members, and what its filter says of those that are placed."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from stowage.analysis.auditor import merged
@@ -23,6 +24,8 @@ class GroupReport:
     placed: int
     domains: int
     violations: tuple[Violation, ...]
+    # The names of the pods in each domain, in order. None is the domain of a host without the label.
+    placement: Mapping[str | None, Sequence[str]]
 
 
 class WaitingPods:
@@ -60,12 +63,16 @@ def group_report(cluster: Cluster, group: Group, waiting: WaitingPods) -> GroupR
     placed = cluster.pods.select(group.query)
     revisions = layouts(cluster, group, placed)
     found = (each for pod in suspects(group, revisions) for each in _violations(cluster, group, pod))
+    placement = defaultdict(list)
+    for domain, pods in (each for layout in revisions for each in layout.items()):
+        placement[domain] += (pod.name for pod in pods)
     return GroupReport(
         group,
         members=group.count([*placed, *waiting.of(group)]),
         placed=group.count(placed),
-        domains=len({domain for layout in revisions for domain in layout if domain is not None}),
+        domains=len(placement.keys() - {None}),
         violations=tuple(merged(found)) if group.hard else (),
+        placement={domain: sorted(names) for domain, names in placement.items()},
     )
 
 

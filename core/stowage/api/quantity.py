@@ -48,6 +48,17 @@ def whole(quantity: Quantity) -> int:
     return -(-milli(quantity) // 1000)
 
 
+def exact_cpu(millicores: int) -> int | str:
+    """A quantity that reads back as the same amount."""
+    return f"{millicores}m" if millicores % 1000 else millicores // 1000
+
+
+def exact_bytes(count: int) -> str:
+    """A quantity that reads back as the same amount, in the largest unit that divides it."""
+    units = ((40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki"))
+    return next((f"{count >> power}{unit}" for power, unit in units if count and not count % (1 << power)), str(count))
+
+
 def format_cpu(millicores: float) -> str:
     return f"{millicores / 1000:.3f}".rstrip("0").rstrip(".")
 

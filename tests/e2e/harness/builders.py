@@ -91,3 +91,8 @@ def aggregate(name: str, **spec: Any) -> Object:
 
 def flavor(name: str, vcpus: int, ram: str, **spec: Any) -> Object:
     return _object(STOWAGE, "Flavor", name, {"vcpus": vcpus, "ram": ram, **spec})
+
+
+def quota(name: str, *, namespace: str = "default", aggregate: str = "", **hard: int | str) -> Object:
+    spec = {"hard": hard} | ({"aggregate": aggregate} if aggregate else {})
+    return _object(STOWAGE, "PlacementQuota", name, spec, namespace=namespace)

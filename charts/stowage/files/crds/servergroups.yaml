@@ -212,6 +212,35 @@ spec:
                 description: Domains that hold a member.
                 type: integer
                 format: int32
+              placement:
+                description: Which pods are in which domain. At most 100 pods are listed, shared among the domains.
+                type: array
+                maxItems: 100
+                x-kubernetes-list-type: atomic
+                items:
+                  type: object
+                  required:
+                  - count
+                  - pods
+                  properties:
+                    domain:
+                      description: The nodes' value of topologyKey. It is left out for nodes that have none.
+                      type: string
+                    count:
+                      description: The group's pods in the domain, whether listed or not.
+                      type: integer
+                      format: int32
+                    pods:
+                      description: Their names.
+                      type: array
+                      maxItems: 100
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: string
+              omittedPods:
+                description: How many pods placement leaves out. It is not set when that is complete.
+                type: integer
+                format: int32
               started:
                 description: True once initialSize members, or one without it, have been placed. It is never unset.
                 type: boolean
