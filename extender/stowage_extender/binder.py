@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from stowage.api import keys
 from stowage.api.claim import Claim
+from stowage.api.decision import DecisionRecord
 from stowage.api.kinds import POD
 from stowage.api.objects import Pod
 from stowage.cluster import PodInfo
@@ -58,11 +59,13 @@ class Binder:
     def busy(self, uid: str) -> bool:
         return uid in self._running
 
-    async def bind(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> str:
+    async def bind(
+        self, ref: PodRef, node: str, pod: Pod | None, why: DecisionRecord | None, on_decided: Callable[[str], None]
+    ) -> str:
         """Bind the pod, and return an error or "". `pod` is the copy that was filtered, if there is one."""
         if self.busy(ref.uid):
             return UNDECIDED
-        task = self._running[ref.uid] = asyncio.create_task(self._run(ref, node, pod, on_decided))
+        task = self._running[ref.uid] = asyncio.create_task(self._run(ref, node, pod, why, on_decided))
         # The task outlives the call if need be: it owns the reservation until it knows the outcome.
         await asyncio.wait([task], timeout=_ANSWER_SECONDS)
         outcome = task.result() if task.done() else _Outcome("unknown", UNDECIDED)
@@ -91,9 +94,11 @@ class Binder:
             if not self.busy(uid):
                 self._early.give_up(uid)
 
-    async def _run(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> _Outcome:
+    async def _run(
+        self, ref: PodRef, node: str, pod: Pod | None, why: DecisionRecord | None, on_decided: Callable[[str], None]
+    ) -> _Outcome:
         try:
-            outcome = await self._attempts(ref, node, pod, on_decided)
+            outcome = await self._attempts(ref, node, pod, why, on_decided)
         except KubeError as error:
             outcome = _Outcome("failed", str(error))
         finally:
@@ -107,7 +112,9 @@ class Binder:
             self._cluster.release(ref.uid)
         return outcome
 
-    async def _attempts(self, ref: PodRef, node: str, pod: Pod | None, on_decided: Callable[[str], None]) -> _Outcome:
+    async def _attempts(
+        self, ref: PodRef, node: str, pod: Pod | None, why: DecisionRecord | None, on_decided: Callable[[str], None]
+    ) -> _Outcome:
         """Reserve and bind, again if the pod changes. Raises KubeError only when no Binding can land any more."""
         if ref.uid in self._cluster.reserved and ref.uid not in self._early:
             # An earlier Binding worked and the watch has not shown it yet.
@@ -130,7 +137,7 @@ class Binder:
                 self._metrics.bind_conflicts.inc()
                 return _Outcome("refused", placement.reason)
             try:
-                await self._send(pod, placement.claim)
+                await self._send(pod, placement.claim, why)
                 return _Outcome("bound")
             except KubeError as error:
                 status = error.status if isinstance(error, ApiError) else 500
@@ -146,8 +153,11 @@ class Binder:
                 raise
         return _Outcome("failed", f"pod {ref} kept changing, or is being deleted")
 
-    async def _send(self, pod: Pod, claim: Claim) -> None:
-        meta = pod.metadata
+    async def _send(self, pod: Pod, claim: Claim, why: DecisionRecord | None) -> None:
+        meta, annotations = pod.metadata, {keys.CLAIM: claim.encode()}
+        # A replica that did not filter the pod has nothing to say, and still leaves no record that came with it.
+        if why or keys.DECISION in meta.annotations:
+            annotations[keys.DECISION] = why.encode() if why else "{}"
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",
@@ -156,7 +166,7 @@ class Binder:
                 "name": meta.name,
                 "uid": meta.uid,
                 "resourceVersion": meta.resource_version,
-                "annotations": {keys.CLAIM: claim.encode()},
+                "annotations": annotations,
             },
             "target": {"apiVersion": "v1", "kind": "Node", "name": claim.node},
         }

@@ -12,6 +12,7 @@ from stowage.api.objects import Pod
 from stowage.cluster import Cluster
 from stowage.cluster.events import Event, PendingPodChanged
 from stowage.cluster.podinfo import asks_alike
+from stowage.engine.contest import Contest
 from stowage_extender.annotator import PodRef
 from stowage_extender.binder import Binder
 from stowage_extender.early import EarlyReservations
@@ -35,22 +36,23 @@ class FilteredPods:
         """`on_chosen` hears the uid and the node of each pod that the scheduler is going to bind."""
         self._binder, self._early, self._previous_cycle, self._on_chosen = binder, early, previous_cycle, on_chosen
         self._pods: OrderedDict[str, Pod] = OrderedDict()
+        self._contests: dict[str, Contest] = {}
         # By preemptor and then by node, the victims that are not bound yet.
         self._unbound_victims: dict[str, dict[str, list[str]]] = {}
         cluster.listeners.append(self._on_change)
 
-    def add(self, pod: Pod) -> None:
-        self._pods[pod.metadata.uid] = pod
+    def add(self, pod: Pod, contest: Contest) -> None:
+        self._pods[pod.metadata.uid], self._contests[pod.metadata.uid] = pod, contest
         if len(self._pods) > _REMEMBERED:
-            self._pods.popitem(last=False)
+            self._pop(next(iter(self._pods)))
 
-    def take(self, ref: PodRef) -> Pod | None:
-        pod = self._pods.pop(ref.uid, None)
-        return pod if pod and PodRef.of(pod) == ref else None
+    def take(self, ref: PodRef) -> tuple[Pod | None, Contest | None]:
+        pod, contest = self._pop(ref.uid)
+        return (pod, contest) if pod and PodRef.of(pod) == ref else (None, None)
 
     def retried(self, uid: str) -> None:
         """The scheduler has begun another attempt, so the last one will bind nothing."""
-        self._pods.pop(uid, None)
+        self._pop(uid)
         self._end_attempt(uid)
 
     def preempting(self, pod: Pod, victims: dict[str, list[str]]) -> None:
@@ -67,12 +69,15 @@ class FilteredPods:
             # Being nominated to the same node again would not show in the watch.
             self._release(unbound.get(pod.status.nominated_node_name, []))
 
+    def _pop(self, uid: str) -> tuple[Pod | None, Contest | None]:
+        return self._pods.pop(uid, None), self._contests.pop(uid, None)
+
     def _on_change(self, event: Event) -> None:
         if not isinstance(event, PendingPodChanged):
             return
         uid, old, new = event.versions[0].metadata.uid, event.old, event.new
         if new is None:
-            self._pods.pop(uid, None)
+            self._pop(uid)
             self._unbound_victims.pop(uid, None)
         elif (node := new.status.nominated_node_name) != (old.status.nominated_node_name if old else ""):
             filtered = self._pods.get(uid)

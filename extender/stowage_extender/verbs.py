@@ -7,6 +7,7 @@ import numpy as np
 from stowage.api.objects import Pod
 from stowage.cluster import Ints
 from stowage.engine import Engine, Ranking
+from stowage.engine.contest import Contest
 from stowage.engine.ranking import HOST_SUBSET_SIZE
 from stowage.errors import StowageError
 from stowage_extender import wire
@@ -75,7 +76,8 @@ class Verbs:
             self._waker.refused(pod, decision.verdict, len(rows), refusal, self._gangs.members())
             return self._refuse(args, rows, refusal)
         self._waker.passed(uid)
-        self._filtered.add(pod)
+        shortlist = decision.ranking.best(self._cluster.config[HOST_SUBSET_SIZE])
+        self._filtered.add(pod, Contest.of(decision, shortlist, pinned))
         if pinned:
             placement = self._early.pin(pod, decision)
             if pod.spec.gang:
@@ -83,7 +85,7 @@ class Verbs:
             if placement.node is None:
                 return wire.FilterResult(error=placement.reason)
             return wire.FilterResult.passing(args, [placement.node])
-        scores = self._scores(decision.ranking.best(self._cluster.config[HOST_SUBSET_SIZE]))
+        scores = self._scores(shortlist)
         self._last_scores = pod, scores
         self._previous_cycle.expect(uid)
         return wire.FilterResult.passing(args, list(scores))
@@ -102,11 +104,12 @@ class Verbs:
 
     async def bind(self, args: wire.BindArgs) -> wire.BindResult:
         ref = PodRef(args.pod_namespace, args.pod_name, args.pod_uid)
-        pod = self._filtered.take(ref)
+        pod, contest = self._filtered.take(ref)
         self._gangs.chosen(ref.uid, args.node)
         if problem := await self._gate.wait():
             return wire.BindResult(problem)
-        return wire.BindResult(await self._binder.bind(ref, args.node, pod, self._previous_cycle.arrived))
+        why = contest.record(args.node) if contest else None
+        return wire.BindResult(await self._binder.bind(ref, args.node, pod, why, self._previous_cycle.arrived))
 
     async def preempt(self, args: wire.PreemptArgs) -> wire.PreemptResult:
         """Keep the nodes that would take the pod once their victims are gone, unless Stowage preempts for it."""

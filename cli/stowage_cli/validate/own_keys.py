@@ -17,9 +17,8 @@ REQUEST_KEYS = {
     **dict.fromkeys((keys.BUILD_NEAR_HOST_IP, keys.CIDR), "annotations"),
 }
 # The admission policy lets only Stowage write these.
-_GUARDED = (keys.CLAIM, keys.PREEMPTING)
-_WRITTEN = (*_GUARDED, keys.WOKEN)
-_POD_KEYS = {**REQUEST_KEYS, **dict.fromkeys(_WRITTEN, "annotations")}
+_GUARDED = (keys.CLAIM, keys.DECISION, keys.PREEMPTING)
+_POD_KEYS = {**REQUEST_KEYS, **dict.fromkeys(keys.WRITTEN, "annotations")}
 _NODE_KEYS = {
     keys.AVAILABILITY_ZONE: "labels",
     **dict.fromkeys((keys.INVENTORY, keys.MANAGED_LABELS, MANAGED_TAINTS), "annotations"),
@@ -80,7 +79,7 @@ def _placement_of_keys(metadata: Field, known: dict[str, str], holder: str) -> P
             elif key[:1] in "sS" and _is_meant_for_stowage(key):
                 names = {name.removeprefix(keys.PREFIX): name for name in known}
                 near = nearest(key.rpartition("/")[2].removeprefix(f"{keys.GROUP}."), names, cutoff=0.55)
-                fix = f"Use one of {', '.join(name for name in known if name not in _WRITTEN)}."
+                fix = f"Use one of {', '.join(name for name in known if name not in keys.WRITTEN)}."
                 if near:
                     home = known[names[near]]
                     fix = f"Write {names[near]}{'' if home == section else f', under {home}'}."

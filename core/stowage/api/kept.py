@@ -10,7 +10,7 @@ from stowage.api import keys
 from stowage.api.objects import ObjectMeta, Pod, Wire
 from stowage.api.storage import PersistentVolume
 
-_TRANSIENT = (keys.WOKEN, keys.PREEMPTING)
+_TRANSIENT = (keys.DECISION, keys.PREEMPTING, keys.WOKEN)
 
 
 class Kept(Wire):

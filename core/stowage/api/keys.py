@@ -21,8 +21,10 @@ MOVABLE = "stowage.dev/movable"
 
 # What the extender writes on pods.
 CLAIM = "stowage.dev/claim"
+DECISION = "stowage.dev/decision"
 PREEMPTING = "stowage.dev/preempting"
 WOKEN = "stowage.dev/woken"
+WRITTEN = (CLAIM, DECISION, PREEMPTING, WOKEN)
 
 # On PersistentVolumes.
 KEPT = "stowage.dev/kept"

@@ -207,7 +207,7 @@ def _is_ready(pod: Pod) -> bool:
 
 
 def _is_request(key: str) -> bool:
-    return key.startswith(keys.PREFIX) and key not in (keys.CLAIM, keys.PREEMPTING, keys.WOKEN)
+    return key.startswith(keys.PREFIX) and key not in keys.WRITTEN
 
 
 @memoised(4 * MEGABYTE)

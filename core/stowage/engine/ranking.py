@@ -69,6 +69,17 @@ class Ranking:
         order = self._order(np.concatenate([*kept, tied]))
         return Ranking(self.rows[order], {tier: scores[order] for tier, scores in self.scores.items()}, {}, self.defers)
 
+    def top_two(self) -> "Ranking":
+        """The best two of at least two hosts, in whichever tier they differ."""
+        found: list[int] = []
+        for _ in range(2):
+            tied = np.delete(np.arange(len(self.rows)), found)
+            for scores in self.scores.values():
+                values = scores[tied]
+                tied = tied[values == values.max()]
+            found.append(tied[0])
+        return Ranking(self.rows[found], {tier: scores[found] for tier, scores in self.scores.items()}, {})
+
     def _order(self, positions: Ints) -> Ints:
         if not self.scores:
             return positions

@@ -18,15 +18,14 @@ from tests.e2e.harness import (
 )
 from tests.e2e.install.tenants import DAEMON_SET, SHAPES, TENANT, binding, daemon_set, refusal, tenant_pod, warnings
 
-DECISION = "stowage.dev/decision"
-WRITTEN = {keys.CLAIM: "{}", DECISION: "{}"}
+WRITTEN = {keys.CLAIM: "{}", keys.DECISION: "{}"}
 SIZING = (keys.FLAVOR, keys.EXTRA_SPECS, keys.IMAGE_PROPERTIES)
 NOT_ASKED_BY_ANNOTATION = {
     keys.PREFIX,
     keys.API_VERSION,
     keys.SERVER_GROUP,
     keys.CLAIM,
-    DECISION,
+    keys.DECISION,
     "stowage.dev/scheduling",
     "stowage.dev/movable",
     keys.WOKEN,

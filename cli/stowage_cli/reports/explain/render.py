@@ -3,9 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import msgspec
+
 from stowage.analysis.explain import Analysis, Failure, NodeResult, Refusals
 from stowage.analysis.remedies import Remedy
 from stowage.analysis.simulate import gates
+from stowage.api.decision import SCHEDULER, TIE, DecisionRecord, read_decision
 from stowage.api.objects import Pod
 from stowage.cluster import PodInfo
 from stowage.engine.preemption import Preemption
@@ -79,6 +82,8 @@ def _fit(analysis: Analysis) -> str:
 def as_text(explanation: Explanation, everything: bool) -> Page:
     page, analysis = Page(), explanation.analysis
     page.heading(*explanation.headline)
+    if record := read_decision(analysis.pod):
+        page.line(_why_here(record))
     if analysis.error:
         page.line(f"{analysis.error.filter} refuses the pod as it is written, whatever the node.")
         if explanation.remedies:
@@ -96,6 +101,16 @@ def as_text(explanation: Explanation, everything: bool) -> Page:
             _add_remedies(page, explanation)
     page.notes(explanation.notes)
     return page
+
+
+def _why_here(record: DecisionRecord) -> str:
+    passed = f"When it was placed, {record.passed:,} of the {counted(record.offered, 'node')} offered passed"
+    if record.runner_up is None:
+        return f"{passed}."
+    if record.tier == SCHEDULER:
+        return f"{passed}, and kube-scheduler chose this one over {record.runner_up}."
+    how = "tied with" if record.tier == TIE else f"led on {record.tier}, ahead of"
+    return f"{passed}, and this one {how} {record.runner_up}."
 
 
 def _add_funnel(page: Page, analysis: Analysis) -> None:
@@ -192,6 +207,7 @@ def as_json(explanation: Explanation) -> dict[str, object]:
     analysis, preemption = explanation.analysis, explanation.preemption
     meta = analysis.pod.metadata
     return {
+        "decision": msgspec.to_builtins(read_decision(analysis.pod)),
         "pod": {"namespace": meta.namespace, "name": meta.name, "node": analysis.pod.spec.node_name or None},
         "verdict": explanation.headline[0],
         "notChecked": explanation.unchecked,
