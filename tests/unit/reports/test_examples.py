@@ -51,6 +51,7 @@ EXPECTED = {
     "r6-dev-beside-production": {"shop": {"prod01": 4, None: 1}, "dev": {"dev01": 8, None: 1}},
     "r7-dedicated-hosts": {"ledger": "vault01", "by-annotation": None, "by-selector": None},
     "r8-pods-before-resources": {"needs-flavor": "compute01", "needs-group": "compute02"},
+    "s1-two-tenants": {"ledger": {"vault01": 2, None: 1}, "web": {"store01": 3, None: 1}},
     "r9-spread-replicas": {"web": {f"compute0{n}": 2 for n in range(1, 6)}},
     "r10-preemption": {"db-2": "compute02"},
     "r11-restart": {"ledger": "compute01", "batch": {"compute01": 1, None: 1}},
