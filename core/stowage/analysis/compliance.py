@@ -63,7 +63,7 @@ def group_report(cluster: Cluster, group: Group, waiting: WaitingPods) -> GroupR
     placed = cluster.pods.select(group.query)
     revisions = layouts(cluster, group, placed)
     found = (each for pod in suspects(group, revisions) for each in _violations(cluster, group, pod))
-    placement = defaultdict(list)
+    placement: dict[str | None, list[str]] = defaultdict(list)
     for domain, pods in (each for layout in revisions for each in layout.items()):
         placement[domain] += (pod.name for pod in pods)
     return GroupReport(
