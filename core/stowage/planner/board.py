@@ -63,6 +63,8 @@ class Board:
         self.drain: DrainOptions | None = None
         # Whether a move was turned down for being one too many.
         self.capped = False
+        # The work that exhaustive searches have done.
+        self.enumerated = 0
 
     def mark(self) -> Mark:
         return Mark(self.cluster.snapshot(), len(self.hops), self.closed)

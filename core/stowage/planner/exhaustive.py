@@ -8,8 +8,10 @@ from stowage.planner.board import Board
 
 _MOST_PODS = 32
 _MOST_HOSTS = 16
-# In runs of the filters.
-_MOST_WORK = 6000
+# For one plan, in runs of the filters. With few pods there is a real chance of reaching every state.
+_FEW_PODS = 12
+_WORK_ON_FEW = 12_000
+_WORK_ON_MORE = 1000
 
 Path = tuple[tuple[str, str], ...]
 
@@ -31,11 +33,11 @@ def shortest(
     most = min(board.max_moves - len(board.hops), board.max_moves if fewer_than is None else fewer_than - 1)
     # A state is judged when its turn comes. Until then it is taken to be one move nearer than the one before it.
     queue: list[tuple[int, int, int, Path]] = [(0, 0, next(serial), ())]
-    seen, work = {frozenset[tuple[str, str]]()}, 0
-    while queue and work < _MOST_WORK and not board.out_of_time():
+    seen, work = {frozenset[tuple[str, str]]()}, _WORK_ON_FEW if len(homes) <= _FEW_PODS else _WORK_ON_MORE
+    while queue and board.enumerated < work and not board.out_of_time():
         bound, _, _, path = heapq.heappop(queue)
         board.undo(start)
-        work += 1 + len(path)
+        board.enumerated += 1
         if not all(board.land(cluster.pods.by_uid[uid], cluster.hosts.get(node), reason(uid)) for uid, node in path):
             continue
         left = distance()
@@ -49,7 +51,7 @@ def shortest(
         for pod in (cluster.pods.by_uid[uid] for uid in homes):
             if board.why_fixed(pod):
                 continue
-            work += 1
+            board.enumerated += 1
             with mover.lifted(pod):
                 rows = board.targets(pod, mover.judge(pod)).nonzero()[0].tolist()
             for row in rows:

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import median
 
 from stowage.api.plans import MAX_MOVES
 
 # Ordering a move into a step and checking it takes up to this many times as long as judging it once.
 _ORDERING_COST = 6
+_SAMPLE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,16 +25,20 @@ class Timer:
 
     def __init__(self, limits: Limits) -> None:
         self.now = limits.clock
-        self._end = self.now() + limits.seconds * 0.95
-        self._judging, self._judged = 0.0, 0
+        self._start, self._worked = self.now(), time.process_time()
+        self._end = self._start + limits.seconds * 0.95
+        self._verdicts: list[float] = []
+        self._typical = 0.0
         self.ran_out = False
 
     def set_aside(self, seconds: float) -> None:
         self._end -= seconds
 
     def note_judging(self, since: float) -> None:
-        self._judging += self.now() - since
-        self._judged += 1
+        """Some verdicts fill caches or are interrupted, so only the median says what the rest will take."""
+        self._verdicts.append(self.now() - since)
+        if len(self._verdicts) % _SAMPLE == 0:
+            self._typical, self._verdicts = median(self._verdicts), []
 
     def set_aside_for(self, moves: int) -> None:
         self._end -= self._ordering(moves)
@@ -43,5 +49,6 @@ class Timer:
         return up
 
     def _ordering(self, moves: float) -> float:
-        # The first verdicts fill the caches, and say little of the rest.
-        return moves * _ORDERING_COST * self._judging / max(self._judged, 50)
+        # On a busy machine, the process has only a share of a core.
+        slowness = (self.now() - self._start) / max(time.process_time() - self._worked, 1e-3)
+        return moves * _ORDERING_COST * self._typical * max(slowness, 1)

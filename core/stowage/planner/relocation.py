@@ -148,6 +148,7 @@ class _Room:
     def _victims(self, pod: PodInfo, host: Host, stuck: set[str]) -> list[PodInfo]:
         board, mover = self._board, self._board.mover
         self._left -= 1
+        mover.judged += len(board.cluster.pods_on(host))
 
         def may_move(other: PodInfo) -> bool:
             return other.uid in mover.pods and other.uid not in stuck and not board.why_fixed(other)

@@ -18,8 +18,8 @@ from stowage.planner.packing.model import build_model
 from stowage.planner.packing.search import propose
 from stowage.text import counted
 
-# Room is made for a node's pods until this many nodes in a row have stayed in use all the same.
-_MOST_MISSES = 10
+# Once this many nodes in a row have stayed in use, no more room is made, and after as many again the search ends.
+_MOST_MISSES = 24
 _EFFORT = 8
 
 
@@ -70,7 +70,7 @@ class Consolidate(Repair):
         if (freed := worth[self._used].sum() - worth[used].sum()) > 1e-9:
             taken = f" and fills {more:,}" if (more := np.count_nonzero(used & ~self._used)) else ""
             nodes = counted(int(np.count_nonzero(self._used & ~used)), "node")
-            summary = f"Empties {nodes}{taken}, which frees {freed:.0%} of the cluster's capacity"
+            summary = f"Empties {nodes}{taken}, which frees {freed:.1%} of the cluster's capacity"
         elif board.timer.ran_out or board.capped:
             summary = "Empties no node within its limits"
         if any(repaired.counts["Violations"]):
@@ -96,7 +96,7 @@ def _empty_more(board: Board, worth: Floats, effort: int) -> None:
     board.closed = ~used
     for row in sorted(used.nonzero()[0].tolist(), key=lambda row: -worth[row] / len(hosts.pods[row])):
         pods = board.tenants([hosts.names[row]])
-        if board.is_spent():
+        if misses >= 2 * _MOST_MISSES or board.is_spent():
             break
         if any(map(board.why_fixed, pods)):
             continue
@@ -106,6 +106,6 @@ def _empty_more(board: Board, worth: Floats, effort: int) -> None:
         if evacuate(board, pods, lambda pod: f"empties {pod.node}", choose, effort=spend, all_or_none=True):
             board.undo(mark)
             misses += 1
-        elif spend:
-            misses = 0
+        else:
+            misses = 0 if spend else _MOST_MISSES
     board.straighten(start)

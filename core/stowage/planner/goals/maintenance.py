@@ -22,7 +22,7 @@ from stowage.text import counted
 
 # Other orders of the nodes are tried until there have been this many, or this many runs of the filters.
 _MOST_ORDERS = 12
-_MOST_WORK = 5000
+_MOST_WORK = 2500
 # A wave is full once this many nodes in a row have found no room.
 _MOST_MISSES = 8
 _SMALL_WAVE = 30

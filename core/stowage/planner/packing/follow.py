@@ -8,6 +8,7 @@ import numpy as np
 from stowage.cluster import Ints, Mask, PodInfo
 from stowage.planner.board import Board
 from stowage.planner.choosers import loads, tightest
+from stowage.planner.packing.layout import SLACK
 from stowage.planner.packing.model import Model
 
 
@@ -19,7 +20,7 @@ def follow(board: Board, model: Model, proposal: Ints) -> bool:
 class _Follower:
     def __init__(self, board: Board, model: Model, proposal: Ints) -> None:
         self._board, self._model, self._goal = board, model, proposal
-        self._at, self._free = model.home.copy(), model.free + 1e-9
+        self._at, self._free = model.home.copy(), model.free + SLACK
         self._emptied = model.closable.copy()
         self._emptied[proposal] = False
         self._due = (proposal != model.home).nonzero()[0].tolist()

@@ -28,7 +28,7 @@ class Model:
 
     pods: list[PodInfo]
     home: Ints
-    # Dimension by pod, and dimension by host. The unit of each is the mean host's capacity.
+    # Dimension by pod, and dimension by host. The unit of each is the mean size of the pods that take any.
     size: Floats
     free: Floats
     # The hosts that may be emptied, those that may be targets, and for each pod its row of `masks`.
@@ -72,15 +72,14 @@ def build_model(board: Board) -> Model | None:
     if not pods:
         return None
     table = np.array([np.frombuffer(each, np.bool_) for each in masks])
-    usable = np.logical_or.reduce(table)
-    size, free = _dimensions(cluster, pods, usable)
+    size, free = _dimensions(cluster, pods)
     return Model(
         pods,
         cluster.hosts.rows_of([pod.node for pod in pods]),
         size,
         free,
         cluster.hosts.live & ~board.mask(fixed),
-        usable,
+        np.logical_or.reduce(table),
         table,
         np.array(allowed),
         sets.of_pods(),
@@ -103,13 +102,13 @@ def _suitable(board: Board, pod: PodInfo) -> Mask:
     return passes
 
 
-def _dimensions(cluster: Cluster, pods: list[PodInfo], usable: Mask) -> tuple[Floats, Floats]:
-    """Only those that could run out and that no other implies."""
+def _dimensions(cluster: Cluster, pods: list[PodInfo]) -> tuple[Floats, Floats]:
+    """Only those that no other implies."""
     kept: list[tuple[Ints, Ints, float]] = []
     for sizes, capacity, used in _amounts(cluster, pods):
         size, free = np.array(sizes), np.maximum(capacity - used, 0)
         if size.any() and not any((size <= other).all() and (free >= left).all() for other, left, _ in kept):
-            kept.append((size, free, max(float(capacity[usable & (capacity > 0)].sum()) / max(usable.sum(), 1), 1)))
+            kept.append((size, free, float(size[size > 0].mean())))
     return np.array([size / unit for size, _, unit in kept]), np.array([free / unit for _, free, unit in kept])
 
 

@@ -4,13 +4,14 @@ import numpy as np
 
 from stowage.cluster import Floats, Ints, Mask
 from stowage.planner.board import Board
+from stowage.planner.packing.exchanges import Exchanges
 from stowage.planner.packing.layout import Layout
 from stowage.planner.packing.model import Model
 
 # The search ends once this many hosts in a row could not be closed.
-_MOST_MISSES = 6
+_MOST_MISSES = 4
 # For each pod of a mean host: the tries at settling, and the moves that closing one host may cost.
-_TRIES = 40
+_TRIES = 30
 _MOST_MOVES = 5
 # How sharply a dimension's price rises as it runs out.
 _SCARCITY = 8
@@ -74,13 +75,17 @@ class _Search:
             pass
         return layout
 
+    def _prices(self) -> Floats:
+        supply = np.maximum(self._capacity[:, self._layout.open].sum(axis=1), 1e-9)
+        prices: Floats = (self._demand / supply) ** _SCARCITY / supply
+        return prices
+
     def _need(self, thrift: float) -> Floats:
         """For each host: the price of its capacity for its worth, and more for each move that would empty it."""
         layout, home = self._layout, self._model.home
-        prices = (self._demand / np.maximum(self._capacity[:, layout.open].sum(axis=1), 1e-9)) ** _SCARCITY
         moves = np.bincount(home[layout.at == home], minlength=len(self._worth))
         worth = np.maximum(self._worth, 1e-12)
-        use = prices @ self._capacity / worth
+        use = self._prices() @ self._capacity / worth
         need: Floats = use / max(use[layout.open].mean(), 1e-300) + 1e-9
         need += thrift * moves / self._mean_pods * worth[layout.open].mean() / worth
         return need
@@ -88,7 +93,8 @@ class _Search:
     def _close(self, host: int, reluctance: Floats) -> bool:
         layout, before = self._layout, self._layout.moves
         allowed = before + _MOST_MOVES * max(self._mean_pods, len(layout.on(host)))
-        self._worked = layout.close(host, reluctance)
+        exchanges = Exchanges(layout, self._prices())
+        self._worked = exchanges.close(host, reluctance)
         for _ in range(int(_TRIES * self._mean_pods)) if self._worked else ():
             moves, overfull = layout.moves, layout.overfull()
             self.capped |= moves > self._most
@@ -97,5 +103,5 @@ class _Search:
                 break
             if not len(overfull):
                 return True
-            layout.relieve(int(layout.random.choice(overfull)))
+            exchanges.relieve(overfull.item(layout.random.integers(len(overfull))))
         return False
