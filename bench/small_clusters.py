@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -24,8 +25,8 @@ class Pod(NamedTuple):
 
 class Small(NamedTuple):
     # Each node's CPU and memory. Two nodes in a row share a rack.
-    nodes: list[tuple[int, int]]
-    pods: list[Pod]
+    nodes: tuple[tuple[int, int], ...]
+    pods: tuple[Pod, ...]
     start: State
     # One more, which has no node.
     waiting: Pod
@@ -75,17 +76,10 @@ class Small(NamedTuple):
 
     def _layers(self, layer: set[State], closed: set[int]) -> Iterator[set[State]]:
         """The states that are 0, 1, 2... moves away."""
-        seen, targets = set(layer), [node for node in range(len(self.nodes)) if node not in closed]
+        seen = set(layer)
         while layer:
             yield layer
-            layer = {
-                after
-                for state in layer
-                for number, pod in enumerate(self.pods)
-                for node in (() if pod.tied else targets)
-                if (after := (*state[:number], node, *state[number + 1 :])) not in seen
-                and self.passes(pod, node, state, number)
-            }
+            layer = {after for state in layer for node, after in _moves(self, state) if node not in closed} - seen
             seen |= layer
 
     def documents(self) -> list[Object]:
@@ -104,6 +98,17 @@ class Small(NamedTuple):
         return found + _pod("waiting", self.waiting, "")
 
 
+@lru_cache(maxsize=1 << 14)
+def _moves(cluster: Small, state: State) -> list[tuple[int, State]]:
+    """The target of each valid move, and where it leads."""
+    return [
+        (node, (*state[:number], node, *state[number + 1 :]))
+        for number, pod in enumerate(cluster.pods)
+        for node in range(len(cluster.nodes))
+        if not pod.tied and node != state[number] and cluster.passes(pod, node, state, number)
+    ]
+
+
 def small(seed: int, nodes: int, pods: int, broken: bool = False) -> Small:
     """Pods are dropped at random where they pass. In a `broken` cluster, up to three go wherever they fall."""
     draw = random.Random(seed)
@@ -114,14 +119,14 @@ def small(seed: int, nodes: int, pods: int, broken: bool = False) -> Small:
 
     sizes = [(draw.choice([6, 8, 8, 10]), draw.choice([6, 8, 8, 10])) for _ in range(nodes)]
     cluster, careless = (
-        Small(sizes, [], (), pod()._replace(cpu=draw.randint(4, 7), tied=False)),
+        Small(tuple(sizes), (), (), pod()._replace(cpu=draw.randint(4, 7), tied=False)),
         draw.randint(1, 3) if broken else 0,
     )
     for new in (pod() for _ in range(pods * 20)):
         passing = [node for node in range(nodes) if cluster.passes(new, node, cluster.start)]
         hosts = range(nodes) if len(cluster.pods) >= pods - careless else passing
         if hosts and len(cluster.pods) < pods:
-            cluster = cluster._replace(pods=[*cluster.pods, new], start=(*cluster.start, draw.choice(hosts)))
+            cluster = cluster._replace(pods=(*cluster.pods, new), start=(*cluster.start, draw.choice(hosts)))
     return cluster
 
 

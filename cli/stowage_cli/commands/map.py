@@ -1,18 +1,12 @@
 """`stowage map`."""
 
-import sys
-from pathlib import Path
-
 import click
 
 from stowage.analysis.scene import Scene
-from stowage.errors import StowageError
-from stowage.logs import printable
-from stowage.text import counted
 from stowage_cli.inputs.options import FilesCommand
 from stowage_cli.reports.map.model import build_map
 from stowage_cli.reports.map.terminal import as_text
-from stowage_cli.reports.map.web import as_html
+from stowage_cli.reports.map.web import write_html
 from stowage_cli.reports.options import pass_scene
 from stowage_cli.reports.page import show_json
 
@@ -34,14 +28,8 @@ def command(
         raise click.UsageError("--html - and -o json cannot share standard output.")
     qualified = [name if "/" in name else f"{scene.namespace}/{name}" for name in groups]
     cluster = build_map(scene.cluster, zones, aggregates, qualified)
-    if html == "-":
-        sys.stdout.buffer.write(as_html(cluster).encode())
-    elif html is not None:
-        try:
-            Path(html).write_bytes(as_html(cluster).encode())
-        except OSError as error:
-            raise StowageError(f"cannot write {html}: {error.strerror}") from None
-        click.echo(f"Wrote {printable(html)}: {counted(len(cluster.hosts), 'host')}.", err=True)
+    if html is not None:
+        write_html(html, cluster)
     if output == "json":
         show_json(cluster.as_json() | {"notes": scene.notes})
     elif html is None:

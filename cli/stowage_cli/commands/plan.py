@@ -27,6 +27,7 @@ from stowage_cli.options import F
 from stowage_cli.reports.node_choice import choose_nodes
 from stowage_cli.reports.options import pass_scene
 from stowage_cli.reports.page import show_json, warn
+from stowage_cli.reports.plan.drawing import draw
 from stowage_cli.reports.plan.manifest import as_manifest, as_yaml
 from stowage_cli.reports.plan.targets import running_pod, waiting_pods
 from stowage_cli.reports.plan.text import plan_text, verdict
@@ -66,20 +67,26 @@ def _planning(make_goal: Callable[..., Goal]) -> Callable[..., None]:
     )
     @click.option("--seed", type=int, default=0, metavar="N", help="Another seed may find another plan.")
     @click.option("--all", "everything", is_flag=True, help="List every move, however many there are.")
+    @click.option("--html", metavar="FILE", help="Also draw the map before and after, as one web page.")
     @click.option("--apply", is_flag=True, help="Ask, then create the MovePlan and follow it until it ends.")
     @click.option("--yes", is_flag=True, help="With --apply, do not ask.")
     @wraps(make_goal)
     def run(scene: Scene, output: str, max_moves: int, seconds: float, seed: int, everything: bool, **own: Any) -> None:
         applying, agreed = own.pop("apply"), own.pop("yes")
+        html = own.pop("html")
+        if html == "-" and output != "text":
+            raise click.UsageError(f"--html - and -o {output} cannot share standard output.")
         given = click.get_current_context().params
         if agreed and not applying:
             raise click.UsageError("--yes needs --apply.")
         if applying and given["files"] and not given["live"]:
             raise click.UsageError("--apply needs a plan of the live cluster. Leave out -f, or add --live.")
         plan = make_plan(scene, make_goal(scene, **own), Limits(max_moves, seconds, seed))
-        if output == "text":
+        if html is not None:
+            draw(html, scene, plan)
+        if output == "text" and html != "-":
             plan_text(scene, plan, everything, applying).show()
-        else:
+        elif output != "text":
             show_json(as_manifest(plan.resource)) if output == "json" else click.echo(as_yaml(plan.resource), nl=False)
             warn([verdict(plan)[0]] if plan.unchecked or not plan.outcome.met else [])
         met = plan.outcome.met

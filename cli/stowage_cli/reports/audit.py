@@ -53,7 +53,8 @@ def audit_text(scene: Scene, audit: Audit, everything: bool) -> Page:
         section("Soft groups that have drifted", rows, "These are preferences, so no rule is broken.")
     if audit.violations or audit.drift:
         page.gap()
-        page.line("Rules apply when a pod is placed. Delete a pod to have it placed again.")
+        goal = "repair" if audit.violations else "rebalance"
+        page.line(f"Rules apply when a pod is placed. `stowage plan {goal}` works out the moves that would help.")
     return page
 
 

@@ -127,7 +127,7 @@ class Engine:
                 )
                 if (step := verdict.refusal(host.row)) or request is None:
                     return Placement(None, (step or verdict.steps[0]).message)
-            placement = self._claim(request, host, holds or kept)
+            placement = self.claim(request, host, holds or kept)
         if placement.claim:
             cluster.reserve(request.info.on(node, placement.claim))
         return placement
@@ -214,7 +214,8 @@ class Engine:
         verdict.unfinished, verdict.awaits_siblings = found.unfinished, found.settled
         return _Judgement(request, verdict, holds=found.holds)
 
-    def _claim(self, request: Request, host: Host, holds: tuple[Hold, ...]) -> Placement:
+    def claim(self, request: Request, host: Host, holds: tuple[Hold, ...] = ()) -> Placement:
+        """What the pod would take on a host that has passed. Nothing is reserved."""
         pod = request.info
         flavor = pod.flavor if pod.flavor in self.cluster.flavors else ""
         claim = Claim(FORMAT_VERSION, pod.uid, host.name, ClaimedSize(*pod.size), flavor, holds=holds)

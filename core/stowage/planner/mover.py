@@ -59,7 +59,7 @@ class Mover:
     def claim(self, snapshot: Snapshot, pod: PodInfo, host: Host) -> PodInfo | None:
         """A lifted pod's replacement, running on a host that has passed. Its volumes are bound; it is not counted."""
         request = self.request(pod)
-        claim = self.engine._claim(request, host, ()).claim
+        claim = self.engine.claim(request, host).claim
         if claim is None:
             return None
         new = msgspec.structs.replace(request.info, node=host.name, claim=claim, starting=False, ready=True)

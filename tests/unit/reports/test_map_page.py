@@ -6,8 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.e2e.harness import aggregate, node
-from tests.unit.reports.support import fleet, gpu_hosts, stowage
+from tests.e2e.harness import aggregate, group, node, pod
+from tests.unit.reports.support import fleet, gpu_hosts, owned, stowage
 
 expect.set_options(timeout=30_000)
 
@@ -29,8 +29,8 @@ def open_map(browser, tmp_path):
     page.on("console", lambda message: errors.append(message.text))
     page.on("request", lambda request: requests.add(request.url))
 
-    def open_map(objects, flags=("--simulate",)):
-        assert stowage("map", *flags, "--html", file, given=objects).exit_code == 0
+    def open_map(objects, flags=("--simulate",), command="map"):
+        assert stowage(command, *flags, "--html", file, given=objects).exit_code == 0
         page.goto(file.as_uri())
         return page
 
@@ -101,3 +101,15 @@ def test_users_text_stays_text(open_map):
     expect(page.locator("#aggregates")).to_contain_text(f"note={text}")
     expect(page.locator("#stray")).to_have_count(0)
     assert shown(page) == ["a"]
+
+
+def test_a_plan_is_drawn_before_and_after(open_map):
+    members = [owned(pod(f"db-{n}", nodeName="a", group="db", cpu=2)) for n in (0, 1)]
+    page = open_map([node("a"), node("b"), group("db", "anti-affinity"), *members], ["repair"], "plan")
+
+    expect(page.locator("#plan h2")).to_have_text("Repairs 1 violation.")
+    assert shown(page) == ["a", "b", "a", "b"]
+    assert shown(page, ".host.broken") == ["a"]
+    assert page.locator(".chip.moved").all_inner_texts() == ["1 out", "1 in"]
+    page.locator(".host").last.click()
+    expect(page.locator("#details")).to_contain_text("a -> b")

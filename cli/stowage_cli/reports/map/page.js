@@ -20,7 +20,11 @@ const aggregates = new Set(cluster.aggregates.map((aggregate) => aggregate.name)
 const FIELDS = ["search", "zone", "aggregate", "layout"];
 const state = { group: "", host: "" };
 
-for (const host of cluster.hosts) {
+const { plan } = cluster;
+const trafficAt = new Map(Object.entries(plan?.traffic ?? {}));
+const after = new Map(plan?.hosts.map((host) => [host.name, host]));
+
+for (const host of [...cluster.hosts, ...after.values()]) {
   host.labels = new Map(Object.entries(host.labels));
   host.groups = new Map(Object.entries(host.groups));
   const words = [host.name, host.zone, ...host.aggregates, ...host.groups.keys(), ...[...host.groups.values()].flat()];
@@ -92,6 +96,13 @@ function chips(host) {
     .map((row) => element("span", "chips", ...row));
 }
 
+function traffic(name) {
+  const { leaving = [], arriving = [] } = trafficAt.get(name) ?? {};
+  const chip = (moves, word) => (moves.length ? [element("span", "chip moved", `${moves.length} ${word}`)] : []);
+  const made = [...chip(leaving, "out"), ...chip(arriving, "in")];
+  return made.length ? [element("span", "chips", ...made)] : [];
+}
+
 function card(host, dense) {
   const made = button("host", () => showHost(host.name));
   const pods = [counted(host.pods, "pod"), host.holds.length && `${host.holds.length} held`, condition(host)].filter(Boolean).join(", ");
@@ -103,6 +114,7 @@ function card(host, dense) {
     const title = element("span", "title", element("b", "", host.name), element("small", "", pods));
     made.append(title, ...loads(host), ...chips(host));
   }
+  if (!dense && after.get(host.name) === host) made.append(...traffic(host.name));
   made.dataset.name = host.name;
   made.classList.toggle("out", Boolean(condition(host)));
   made.classList.toggle("member", host.groups.has(state.group));
@@ -144,7 +156,12 @@ function drawHosts() {
   }
   const dense = hosts.length > MOST_CARDS;
   const titles = [...parts.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
-  byId("sections").replaceChildren(...titles.map((title) => section(title, parts.get(title), dense)));
+  const pair = (title, some) => [
+    section(`${title}, before`, some, dense),
+    section(`${title}, after`, some.map(({ name }) => after.get(name)), dense),
+  ];
+  const drawn = titles.flatMap((title) => (plan ? pair(title, parts.get(title)) : section(title, parts.get(title), dense)));
+  byId("sections").replaceChildren(...drawn);
   byId("sections").classList.toggle("dense", dense);
   byId("sections").classList.toggle("highlighting", groups.has(state.group));
   byId("empty").hidden = hosts.length > 0;
@@ -180,6 +197,8 @@ function showHost(name) {
   const facts = [
     ["State", [condition(host) || "Ready", counted(host.pods, "pod")]],
     ["Allocatable, before ratios", [`${host.cpu.allocatable / 1000} CPUs, ${Number((host.memory.allocatable / GIB).toFixed(1))}Gi`]],
+    ["The plan takes away", trafficAt.get(name)?.leaving ?? []],
+    ["The plan brings", trafficAt.get(name)?.arriving ?? []],
     ["Zone", [host.zone]],
     ["Aggregates", host.aggregates],
     ["Server groups", [...host.groups].map(([group, pods]) => `${group}: ${pods.join(", ")}`)],
@@ -192,7 +211,8 @@ function showHost(name) {
     .filter(([, values]) => values.length)
     .flatMap(([title, values]) => [element("dt", "", title), ...values.map((value) => element("dd", "", value))]);
   const title = element("div", "title", element("h2", "", name), button("", () => showHost(""), "Close"));
-  byId("details").replaceChildren(title, ...loads(host), element("dl", "", ...rows));
+  const later = plan ? [element("small", "", "After the plan"), ...loads(after.get(name))] : [];
+  byId("details").replaceChildren(title, ...loads(host), ...later, element("dl", "", ...rows));
 }
 
 // The view is kept in the address, so that a link opens on it.
@@ -249,6 +269,16 @@ function layoutKeys() {
   return [...values.keys()].filter((key) => values.get(key).size > 1 && values.get(key).size < cluster.hosts.length).sort();
 }
 
+function drawPlan() {
+  const measures = plan.measures.map(([name, first, last]) => element("span", "", element("small", "", name), `${first} → ${last}`));
+  const blocked = plan.blocked.map((text) => element("p", "bad", text));
+  byId("plan").append(element("h2", "", plan.headline), element("p", "", plan.cost), element("div", "measures", ...measures), ...blocked);
+  byId("plan").hidden = false;
+  byId("sections").classList.add("paired");
+  document.title = document.querySelector("h1").textContent = "Stowage plan";
+}
+
+if (plan) drawPlan();
 byId("zone").append(...cluster.zones.map(({ name }) => new Option(name, name)));
 byId("aggregate").append(...[...aggregates].map((name) => new Option(name, name)));
 byId("layout").append(...layoutKeys().map((key) => new Option(`By ${key}`, key)));

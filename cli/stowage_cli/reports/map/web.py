@@ -2,22 +2,42 @@
 
 import base64
 import hashlib
+import sys
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
+import click
 import msgspec
 
+from stowage.errors import StowageError
+from stowage.logs import printable
+from stowage.text import counted
 from stowage_cli.reports.map.model import Map
 
 
-def as_html(cluster: Map) -> str:
+def as_html(cluster: Map, plan: object = None) -> str:
+    """With a `plan`, the page shows each host before and after it."""
     page, style, script = (
         files(__package__).joinpath(f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
     )
     # With no "<" left in it, no name can close the element that holds the data.
-    data = msgspec.json.encode(cluster.as_json()).decode().replace("<", "\\u003c")
+    data = msgspec.json.encode(cluster.as_json() | {"plan": plan}).decode().replace("<", "\\u003c")
     policy = f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
     return Template(page).substitute(policy=policy, style=style, script=script, data=data)
+
+
+def write_html(destination: str, cluster: Map, plan: object = None) -> None:
+    """To a file, or with "-" to standard output."""
+    page = as_html(cluster, plan).encode()
+    if destination == "-":
+        sys.stdout.buffer.write(page)
+        return
+    try:
+        Path(destination).write_bytes(page)
+    except OSError as error:
+        raise StowageError(f"cannot write {destination}: {error.strerror}") from None
+    click.echo(f"Wrote {printable(destination)}: {counted(len(cluster.hosts), 'host')}.", err=True)
 
 
 def _digest(text: str) -> str:

@@ -1,0 +1,82 @@
+"""Every goal on seeded clusters, replayed step by step."""
+
+import json
+import random
+
+import pytest
+
+from stowage.analysis.audit import audit
+from stowage.planner.goals.consolidate import Consolidate
+from stowage.planner.goals.drain import Drain
+from stowage.planner.goals.fit import Fit
+from stowage.planner.goals.maintenance import Maintenance
+from stowage.planner.goals.move import MovePod
+from stowage.planner.goals.rebalance import Rebalance
+from stowage.planner.goals.repair import Repair
+from stowage.planner.limits import Limits
+from stowage.planner.movable import DrainOptions
+from stowage.planner.plan import make_plan
+from stowage_cli.reports.plan.manifest import as_manifest
+from tests.unit.planner.replay import Replay, scene_from
+from tests.unit.planner.seeded import seeded
+
+RACK = ["n0", "n1"]
+GOALS = {
+    "drain": lambda cluster: Drain(RACK, DrainOptions()),
+    "maintenance": lambda cluster: Maintenance(sorted(cluster.nodes), DrainOptions()),
+    "repair": lambda cluster: Repair(),
+    "rebalance": lambda cluster: Rebalance(),
+    "consolidate": lambda cluster: Consolidate(),
+    "fit": lambda cluster: Fit(list(cluster.pending.values())),
+    "move": lambda cluster: MovePod(next(iter(cluster.pods)), "n7"),
+}
+
+
+def prepare(tmp_path, seed, **size):
+    given, path = seeded(seed, **size), tmp_path / "cluster.json"
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": given}))
+    return given, scene_from(path)
+
+
+def plan_for(scene, goal, **limits):
+    return make_plan(scene, GOALS[goal](scene.cluster), Limits(**{"clock": lambda: 0, **limits}))
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("goal", GOALS)
+def test_every_step_is_valid_and_the_outcome_is_true(tmp_path, goal, seed):
+    given, scene = prepare(tmp_path, seed, workloads=11 + seed % 4)
+    plan = plan_for(scene, goal)
+    replay = Replay(given, scene, random.Random(seed))
+    split = replay.split_groups()
+    replay.run(as_manifest(plan.resource)["spec"])
+
+    assert replay.split_groups() <= split
+    found = audit(scene)
+    met = {
+        "drain": not set(RACK) & set(replay.at.values()),
+        "maintenance": sorted(replay.serviced) == sorted(replay.nodes),
+        "rebalance": not found.violations and not found.drift,
+        "fit": bool(scene.engine.check(scene.pods[list(scene.pods)[-1]]).feasible.any()),
+        "move": replay.at["w0-0"] == "n7",
+    }
+    assert plan.outcome.met == met.get(goal, not found.violations)
+    assert plan.outcome.met != bool(plan.outcome.blocked)
+    assert not any("no order" in each.reason for each in plan.outcome.blocked)
+    if goal in ("repair", "rebalance", "consolidate"):
+        assert len(plan_for(scene, goal).resource.spec.moves) <= len(plan.resource.spec.moves) // 5
+
+
+@pytest.mark.parametrize("goal", ["maintenance", "consolidate"])
+def test_a_search_that_is_cut_short_gives_a_valid_plan(tmp_path, goal):
+    def cut_short(**limits):
+        given, scene = prepare(tmp_path, 1, nodes=6, workloads=4)
+        plan = plan_for(scene, goal, **limits)
+        Replay(given, scene, random.Random(0)).run(as_manifest(plan.resource)["spec"])
+        return plan
+
+    whole, ticks = cut_short(), iter(range(10**9))
+    assert whole.resource == cut_short().resource
+    most = len(whole.resource.spec.moves) - 1
+    assert 0 < len(cut_short(max_moves=most).resource.spec.moves) <= most
+    assert cut_short(seconds=120, clock=lambda: next(ticks)).timed_out
