@@ -31,6 +31,7 @@ SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "empty": throughput.measure_empty,
     "latency": latency.measure,
     "throughput": throughput.measure,
+    "variants": throughput.measure_variants,
     "paths": paths.measure,
     "stress": stress.measure,
     "churn": stress.measure_churn,

@@ -10,7 +10,8 @@ from bench import objects
 from bench.objects import Object
 from bench.processes import cpu_seconds
 from bench.samples import require
-from bench.site import PODS, Site
+from bench.site import Site
+from stowage.api.kinds import POD
 from stowage_cli.sandbox import Component
 
 _serial = itertools.count()
@@ -50,11 +51,18 @@ def burst(
     workload: str,
     count: int,
     midway: Callable[[], None] = lambda: None,
+    bare: bool = False,
+    namespace: str = objects.NAMESPACE,
 ) -> Burst:
     """The `programs` are frozen while the pods are created, so that creating them takes no CPU from the burst."""
     prefix = f"burst{next(_serial)}"
     pods, selector = objects.new_pods(workload, prefix, count, scheduler_name), f"burst={prefix}"
-    site.create(objects.owners(workload, pods))
+    owners = [] if bare else objects.owners(workload, pods)
+    for each in (*owners, *pods):
+        each["metadata"]["namespace"] = namespace
+        if bare:
+            del each["metadata"]["ownerReferences"]
+    site.create(owners)
     site.collect_garbage("scheduler")
     site.wait_quiet()
     for program in programs:
@@ -62,7 +70,7 @@ def burst(
     site.create(pods)
     site.collect_garbage("apiserver")
     site.wait_quiet()
-    with site.arrivals(PODS, labelSelector=selector, fieldSelector="spec.nodeName!=") as bindings:
+    with site.arrivals(POD.path(namespace), labelSelector=selector, fieldSelector="spec.nodeName!=") as bindings:
         before = {name: cpu_seconds(component) for name, component in site.box.components.items()}
         for program in programs:
             program.resume()
@@ -71,10 +79,10 @@ def burst(
         midway()
         moments += itertools.islice(bindings, count - len(moments))
         used = {name: cpu_seconds(site.box[name]) - seconds for name, seconds in before.items()}
-    sets = _sets(site.labelled_pods(selector))
+    sets = _sets(site.labelled_pods(selector, namespace))
     require(sum(map(len, sets)) == count, f"{scheduler_name} did not bind all {count} {workload} pods")
     site.delete_pods(pods)
-    site.clear("ReplicaSet", "ServerGroup")
+    site.clear("ReplicaSet", "ServerGroup", namespace=namespace)
     return Burst([moment - started for moment in moments], sets, used)
 
 

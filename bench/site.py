@@ -67,17 +67,19 @@ class Site:
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self.api.create, documents))
 
-    def labelled_pods(self, selector: str) -> list[Object]:
+    def labelled_pods(self, selector: str, namespace: str) -> list[Object]:
         """From the API server's cache. A consistent list would have it decode every pod."""
-        return list(self.api.request("GET", PODS, query={"labelSelector": selector, "resourceVersion": "0"})["items"])
+        query = {"labelSelector": selector, "resourceVersion": "0"}
+        return list(self.api.request("GET", POD.path(namespace), query=query)["items"])
 
     def delete_pods(self, pods: list[Object]) -> None:
+        metas = [pod["metadata"] for pod in pods]
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda pod: self.api.delete("Pod", pod["metadata"]["name"], grace=0), pods))
+            list(pool.map(lambda meta: self.api.delete("Pod", meta["name"], meta["namespace"], grace=0), metas))
 
-    def clear(self, *kinds: str) -> None:
+    def clear(self, *kinds: str, namespace: str = objects.NAMESPACE) -> None:
         for kind in kinds:
-            self.api.delete_all(kind)
+            self.api.delete_all(kind, namespace)
 
     def wait_quiet(self) -> None:
         wait_quiet(self.box.components.values(), self._quiet_seconds)

@@ -42,6 +42,12 @@ def _throughput() -> Iterator[Target]:
 
     for ours, theirs, least in (("compatible", "all", 1.0), ("fast", "sample", 1.5), ("fast-sample", "sample", 4.0)):
         yield Target(f"anti-affinity: {ours} / stock {theirs}", rate("stowage", ours), rate("stock", theirs), least)
+    for ours, least in (("fast", 1.7), ("fast-sample", 4.0)):
+        peers = f"variants/stowage/{ours}/bare/pods/s", "variants/stock/sample/bare/pods/s"
+        yield Target(f"bare anti-affinity: {ours} / stock sample", *peers, at_least=least)
+    for workload in ("plain", "anti-affinity"):
+        peers = f"small/stowage/fast/{workload}/pods/s", f"small/stock/all/{workload}/pods/s"
+        yield Target(f"small cluster, {workload}: fast / stock", *peers, at_least=0.8)
     for setup in EXTENDED:
         for workload in WORKLOADS:
             peers = rate("stowage", setup.name, workload), rate("idle", setup.name, workload)

@@ -35,6 +35,14 @@ EXTENDED = (
 )
 Peers = dict[str, tuple[Setup, ...]]
 _FEW_WORKLOADS = ("plain", "anti-affinity")
+_APART = "tenant"
+# Anti-affinity pods: whether they have no controller, and their namespace. Both decide what stock has to scan.
+VARIANTS = {
+    "bare": (True, objects.NAMESPACE),
+    "bare, own namespace": (True, _APART),
+    "controlled": (False, objects.NAMESPACE),
+    "controlled, own namespace": (False, _APART),
+}
 
 
 def configuration(setups: Iterable[Setup], extender: Component | None) -> Object:
@@ -82,8 +90,10 @@ def _measure(
     run: Run, site: Site, programs: list[Component], peer: str, setup: Setup, workload: str, samples: Samples
 ) -> None:
     name, count = f"{peer}/{setup.name}/{workload}", run.scale.burst * setup.pace
+    bare, namespace = VARIANTS.get(workload, (False, objects.NAMESPACE))
+    workload = "anti-affinity" if workload in VARIANTS else workload
     with run.profiling(programs[0], f"{site.pods} {name}") if peer == "stowage" else nullcontext():
-        result = burst(site, programs, setup.name, workload, count)
+        result = burst(site, programs, setup.name, workload, count, bare=bare, namespace=namespace)
     # The idle extender knows no rules, so only the scheduler's own filter keeps its pods apart.
     if (workload, setup.profile) == ("anti-affinity", "compatible") or (
         peer != "idle" and workload in ("anti-affinity", "group")
@@ -100,6 +110,13 @@ def measure(run: Run) -> Samples:
     return _compare(
         run, run.site(run.scale.pods), {"stock": STOCK, "stowage": EXTENDED, "idle": EXTENDED}, objects.WORKLOADS
     )
+
+
+def measure_variants(run: Run) -> Samples:
+    """The lead over stock's defaults, from the pods that suit stock best to those that suit it worst."""
+    site = run.site(run.scale.pods)
+    site.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _APART}})
+    return _compare(run, site, {"stock": STOCK[1:], "stowage": EXTENDED[1:]}, VARIANTS)
 
 
 def measure_empty(run: Run) -> Samples:
