@@ -92,9 +92,16 @@ rules:
   - flavors
   - imageprofiles
   - placementquotas
+  - moveplans
   verbs:
   - list
   - watch
+- apiGroups:
+  - stowage.dev
+  resources:
+  - moveplans/status
+  verbs:
+  - patch
 - apiGroups:
   - policy
   resources:
@@ -176,6 +183,7 @@ rules:
   - servergroups
   - hostaggregates
   - placementquotas
+  - moveplans
   verbs:
   - get
   - list
@@ -186,6 +194,7 @@ rules:
   - servergroups/status
   - hostaggregates/status
   - placementquotas/status
+  - moveplans/status
   verbs:
   - patch
 - apiGroups:
@@ -194,6 +203,123 @@ rules:
   - events
   verbs:
   - create
+- apiGroups:
+  - ''
+  resources:
+  - persistentvolumeclaims
+  - persistentvolumes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  - csinodes
+  - csidrivers
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceslices
+  - resourceclaims
+  - resourceclaimtemplates
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stowage-plan
+  labels:
+    app.kubernetes.io/name: stowage
+    app.kubernetes.io/component: rbac
+    app.kubernetes.io/version: 0.1.0
+rules:
+- apiGroups:
+  - stowage.dev
+  resources:
+  - moveplans
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - stowage.dev
+  resources:
+  - servergroups
+  - hostaggregates
+  - flavors
+  - imageprofiles
+  - placementquotas
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  - nodes
+  - namespaces
+  - persistentvolumeclaims
+  - persistentvolumes
+  verbs:
+  - list
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  - csinodes
+  - csidrivers
+  verbs:
+  - list
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceslices
+  - resourceclaims
+  - resourceclaimtemplates
+  verbs:
+  - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+- apiGroups:
+  - topology.node.k8s.io
+  resources:
+  - noderesourcetopologies
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

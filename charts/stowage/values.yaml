@@ -54,6 +54,18 @@ operator:
   resources:
     requests: {cpu: 50m, memory: 256Mi}
 
+plans:
+  # false takes away the operator's right to evict, so that no MovePlan can move a pod.
+  evict: true
+  # Makes and applies a plan on a schedule.
+  cronJob:
+    enabled: false
+    schedule: "17 3 * * *"
+    goal: repair  # or rebalance
+    maxMoves: 20
+    resources:
+      requests: {cpu: 250m, memory: 256Mi}
+
 log:
   format: text  # or json
   level: info

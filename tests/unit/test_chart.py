@@ -278,3 +278,8 @@ def test_eviction_is_granted_just_when_stowage_reads_preemption_as_on(value):
     text = helm("template", str(CHART), *flags, values={"config": config})
 
     assert ("pods/eviction" in text) == parse_config(json.dumps(config)).preemption
+
+
+def test_the_cron_job_needs_the_right_to_evict():
+    with pytest.raises(StowageError, match=r"plans\.cronJob\.enabled needs plans\.evict"):
+        render({"plans": {"evict": False, "cronJob": {"enabled": True}}})

@@ -45,3 +45,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No operator is leading, so node labels, taints and status are going stale.
+      - alert: StowagePlanStuck
+        expr: >-
+          max(stowage_plan_stalled_seconds{phase="Running"}) > 480
+          or max(stowage_plan_stalled_seconds{phase="Waiting"}) > 14400
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A MovePlan gets no further, and others wait behind it. `kubectl get moveplans` says what it waits for.

@@ -26,8 +26,12 @@ rules:
     resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
   - apiGroups: [stowage.dev]
-    resources: [servergroups, hostaggregates, flavors, imageprofiles, placementquotas]
+    resources: [servergroups, hostaggregates, flavors, imageprofiles, placementquotas, moveplans]
     verbs: [list, watch]
+  # It confirms there that it holds a move's target.
+  - apiGroups: [stowage.dev]
+    resources: [moveplans/status]
+    verbs: [patch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

@@ -21,14 +21,35 @@ rules:
     resources: [noderesourcetopologies]
     verbs: [list, watch]
   - apiGroups: [stowage.dev]
-    resources: [servergroups, hostaggregates, placementquotas]
+    resources: [servergroups, hostaggregates, placementquotas, moveplans]
     verbs: [get, list, watch]
   - apiGroups: [stowage.dev]
-    resources: [servergroups/status, hostaggregates/status, placementquotas/status]
+    resources: [servergroups/status, hostaggregates/status, placementquotas/status, moveplans/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Read only while a plan runs.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  {{- if .Values.plans.evict }}
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  {{- end }}
 ---
 {{ include "stowage.clusterRoleBinding" (list . "operator" "stowage-operator" "stowage-operator") }}
 ---

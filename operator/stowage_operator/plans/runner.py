@@ -28,6 +28,7 @@ from stowage_operator.status import plan_conditions
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.1
+_IDLE_SECONDS = 0.5
 # kopf does not report what was deleted while its watch was down.
 _REREAD_SECONDS = 10
 _LONGEST_MESSAGE = 1024
@@ -68,10 +69,17 @@ class PlanRunner:
                     self._stop()
                     await asyncio.sleep(5)
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(max(_TICK_SECONDS, time.monotonic() - began) if self._plans else None):
+                    async with asyncio.timeout(self._rest(time.monotonic() - began)):
                         await self._changed.wait()
         finally:
             self._stop()
+
+    def _rest(self, worked: float) -> float | None:
+        """How long until the next look, unless a plan changes. Service may take days, and a pause longer."""
+        if not self._plans:
+            return None
+        busy = any(plan.status.get("phase") not in ("Waiting", "Paused") for plan in self._queue()[:1])
+        return max(_TICK_SECONDS if busy else _IDLE_SECONDS, worked)
 
     def _take(self, plan: MovePlan) -> None:
         uid, version = plan.metadata.uid, int(plan.metadata.resource_version)

@@ -83,11 +83,6 @@ def reaches(cluster: Cluster, name, phase, why=None):
     return found
 
 
-def cordon(cluster: Cluster, *names, on=True):
-    for name in names:
-        cluster.api.patch("Node", name, {"spec": {"unschedulable": on}})
-
-
 def evictions(cluster: Cluster):
     """How often plans have evicted each pod, by uid."""
     return Counter(each["involvedObject"]["uid"] for each in cluster.api.items("Event") if each["reason"] == "Moved")
