@@ -35,6 +35,11 @@ class Faults:
         self._kinds[kind](self._leader())
         self.injected[kind] += 1
 
+    def kill(self, program: str) -> None:
+        """The operator or the leading extender, out of turn."""
+        self._kinds[f"{program} killed"](self._leader())
+        self.injected[f"{program} killed during a move"] += 1
+
     def revive(self) -> None:
         for replica in self._replicas:
             if not replica.extender.running:

@@ -16,6 +16,7 @@ _KINDS = (
     "PodDisruptionBudget",
     "PersistentVolumeClaim",
     "Pod",
+    "MovePlan",
 )
 
 

@@ -14,8 +14,9 @@ from chaos.checker import Event, Findings, replay
 from chaos.churn import Churn
 from chaos.faults import Faults
 from chaos.history import APISERVER_FLAGS, current_version, read_history
+from chaos.plans import Plans, workloads
 from chaos.replicas import Replica, start_replica
-from chaos.scene import CONFIG, scene
+from chaos.scene import CONFIG, rule, scene
 from chaos.workload import App
 from stowage.api.crds import crd_documents
 from stowage_cli.sandbox import Sandbox
@@ -59,6 +60,7 @@ class Report:
             "placeable pods left waiting": found.left_waiting,
             "evictions in vain or past a budget": found.wrong_evictions,
             "restarted pods' places taken": found.lost_places,
+            "plans' moves gone wrong": found.wrong_moves,
             "extender crashes": self.crashes,
         }
 
@@ -69,7 +71,8 @@ class Report:
             + ("" if settings.reservations else ", no reservations")
             + ("" if settings.holds else ", no holds"),
             f"{found.created} pods created and {found.placed} placed in {self.seconds:.0f} s",
-            f"{found.evicted} evicted, {found.resized} resized, and {found.places_kept} places kept for a restart",
+            f"{found.evicted} evicted, {found.moved} moved by plans, "
+            f"{found.resized} resized, and {found.places_kept} places kept for a restart",
             f"{found.events} writes replayed, pending pods judged at {self.quiet_points} quiet points",
             "faults: " + (", ".join(f"{kind} {count}" for kind, count in sorted(self.faults.items())) or "none"),
             f"from the admitting change to the binding: median {statistics.median(wakes):.2f} s, "
@@ -96,14 +99,23 @@ def _run(box: Sandbox, settings: Settings, progress: Callable[[str], None]) -> R
     since, started = current_version(box.api), time.monotonic()
     faults = Faults(box, replicas, Random(f"faults {settings.seed}"))
     churn = Churn(box.api, faults, Random(settings.seed), settings.patience)
-    # The history is closed by a write to an object of each kind, so a claim and a budget outlast the run.
+    # The history is closed by a write to an object of each kind, so a claim, a budget and a plan outlast the run.
     spare = App("spare", "lab", 1, volumes=True, min_available=0)
-    churn.create(*scene(), *spare.volume_claims(), *spare.budgets())
+    churn.create(*scene(), *spare.volume_claims(), *spare.budgets(), rule("MovePlan", "spare", goal="move", steps=[]))
+    # Plans come with faults of their own.
+    plans = (
+        Plans(box.api, faults, Random(f"plans {settings.seed}"), settings.patience) if settings.fault_every else None
+    )
+    churn.create(*workloads() if plans else ())
     quiet_versions, wakes, waves = [], [], 0
     while churn.created < settings.pods:
+        if plans and waves % _WAVES_PER_ROUND == 0:
+            plans.begin(churn.create)
         waves += 1
         churn.wave(settings.wave_pods, with_fault=bool(settings.fault_every) and waves % settings.fault_every == 0)
         if waves % _WAVES_PER_ROUND == 0 or churn.created >= settings.pods:
+            if plans:
+                plans.finish()
             quiet_versions.append(churn.quiet_point())
             wakes += [churn.time_a_wake() for _ in range(_WAKES_PER_ROUND)]
             progress(f"{churn.created} pods, {faults.injected.total()} faults, {time.monotonic() - started:.0f} s")

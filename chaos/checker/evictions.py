@@ -1,8 +1,9 @@
-"""Stowage's evictions: each is for a pod of higher priority that then gets its place, and is within its budget."""
+"""Stowage's evictions: each is for a plan, or for a higher priority that then gets its place, and is within budget."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from chaos.checker.moves import MOVED_BY_PLANS, Moves
 from chaos.checker.resources import is_allowed
 from chaos.checker.rules import competes
 from chaos.checker.state import (
@@ -35,7 +36,8 @@ class _Preemption:
 
 
 class Evictions:
-    def __init__(self) -> None:
+    def __init__(self, moves: Moves) -> None:
+        self._moves = moves
         # The uids of the pods that went through the Eviction API.
         self.evicted: set[str] = set()
         # Those under way, by the preemptor's uid, and the last that named each victim.
@@ -55,7 +57,9 @@ class Evictions:
         if uid not in self.evicted and _has_condition(pod, "DisruptionTarget", "EvictionByEvictionAPI"):
             self.evicted.add(uid)
             yield from self._past_budget(state, pod)
-            yield from self._in_vain(state, pod)
+            yield from (
+                self._moves.evicted(state, pod) if MOVED_BY_PLANS in labels_of(pod) else self._in_vain(state, pod)
+            )
         elif uid not in self.evicted and _has_condition(pod, "Ready"):
             self._healthy[full_name(pod)] = pod
         if deleted or "nodeName" in pod["spec"]:

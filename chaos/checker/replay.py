@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from chaos.checker.evictions import Evictions
+from chaos.checker.moves import MOVED_BY_PLANS, Moves
 from chaos.checker.places import Places
 from chaos.checker.resources import double_bookings
 from chaos.checker.rules import broken_rules
-from chaos.checker.state import Object, State, full_name, priority_of, uid_of
+from chaos.checker.state import Object, State, full_name, labels_of, priority_of, uid_of
 from chaos.checker.waiting import left_waiting
 
 # A watch event's type, and its object.
@@ -24,11 +25,13 @@ class Findings:
     evicted: int = 0
     places_kept: int = 0
     resized: int = 0
+    moved: int = 0
     violations: list[str] = field(default_factory=list)
     double_bookings: list[str] = field(default_factory=list)
     left_waiting: list[str] = field(default_factory=list)
     wrong_evictions: list[str] = field(default_factory=list)
     lost_places: list[str] = field(default_factory=list)
+    wrong_moves: list[str] = field(default_factory=list)
 
 
 def replay(events: Iterable[Event], quiet_versions: Iterable[int]) -> Findings:
@@ -53,7 +56,8 @@ def _version(obj: Object) -> int:
 class _Judge:
     def __init__(self) -> None:
         self.findings = Findings()
-        self._state, self._places, self._evictions = State(), Places(), Evictions()
+        self._state, self._places, self._moves = State(), Places(), Moves()
+        self._evictions = Evictions(self._moves)
         self._bound: set[str] = set()
         self._created_at: dict[str, int] = {}
         # For each running pod that was resized: when it first was, and the pod before that.
@@ -61,6 +65,7 @@ class _Judge:
 
     def waiting(self, version: int) -> None:
         self.findings.left_waiting += [f"version {version}: {problem}" for problem in left_waiting(self._state)]
+        self.findings.wrong_moves += [f"version {version}: {each}" for each in self._moves.unfinished(self._state)]
 
     def write(self, change: str, obj: Object) -> None:
         findings, deleted = self.findings, change == "DELETED"
@@ -101,6 +106,9 @@ class _Judge:
         if node is None:
             findings.violations.append(f"{where}: there is no such node")
             return
+        if MOVED_BY_PLANS in labels_of(pod):
+            findings.wrong_moves += [f"version {_version(pod)}: {problem}" for problem in self._moves.placed(pod)]
+            findings.moved = self._moves.arrived
         # A pod that was there before a resize may have had its Binding on the way.
         raced = [old for at, old in self._resized.values() if at > self._created_at[uid_of(pod)]]
         with state.excluding([state.placed[uid_of(old)] for old in raced]), state.including(raced):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from chaos.checker import replay
+from chaos.checker import MOVED_BY_PLANS, replay
 from chaos.checker.sizes import DEVICE
 from tests.e2e.harness import ROOT, aggregate, flavor, group, node, pod
 
@@ -180,6 +180,38 @@ def test_an_eviction_is_right_if_the_pod_is_bound_or_a_higher_priority_takes_the
 
     assert check(*start, ("DELETED", VICTIM), pod("urgent", nodeName="a", cpu=4)).wrong_evictions == []
     assert check(*start, pod("higher", nodeName="a", priority=2), GAVE_UP).wrong_evictions == []
+
+
+def web(name, on, cpu=1):
+    return pod(name, cpu=cpu, labels={"app": "web", MOVED_BY_PLANS: "yes"}, nodeName=on)
+
+
+def move_plan(phase):
+    spec = {"steps": [{"moves": [{"pod": "web-1", "from": "a", "to": "b"}]}]}
+    return {"kind": "MovePlan", "metadata": {"name": "plan"}, "spec": spec, "status": {"phase": phase, "step": 0}}
+
+
+def moved(name):
+    return in_condition(web(name, "a"), "DisruptionTarget", reason="EvictionByEvictionAPI")
+
+
+BEGUN, ENDED = [web("web-1", "a"), move_plan("Running")], move_plan("Succeeded")
+MOVES = {
+    "": [*BEGUN, moved("web-1"), web("web-2", "b"), ENDED],
+    "for no move": [web("web-1", "a"), moved("web-1")],
+    "second pod": [web("web-0", "a"), *BEGUN, moved("web-1"), moved("web-0"), web("web-2", "b"), ENDED],
+    "does not fit": [web("web-0", "b", 4), *BEGUN, moved("web-1"), web("web-2", "b"), ENDED],
+    "went to a": [*BEGUN, moved("web-1"), web("web-2", "a"), ENDED],
+    "not replaced": [*BEGUN, moved("web-1"), ENDED],
+    "has not ended": BEGUN,
+    "left out": [*BEGUN, ENDED],
+}
+
+
+@pytest.mark.parametrize("words", MOVES)
+def test_a_move_that_goes_wrong_is_found(words):
+    found = check(*MOVES[words])
+    assert [words in each for each in found.wrong_evictions + found.wrong_moves] == ([True] if words else [])
 
 
 def test_the_checker_imports_nothing_of_stowage():

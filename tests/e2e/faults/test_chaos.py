@@ -10,7 +10,14 @@ def test_churn_under_faults_breaks_nothing():
     report = run(Settings(seed=25, pods=180, wave_pods=55, fault_every=1))
 
     assert not any(report.problems.values()), str(report)
-    assert report.faults.keys() == {"extender killed", "API server killed", "leader frozen"}
+    assert report.faults.keys() == {
+        "extender killed",
+        "API server killed",
+        "leader frozen",
+        "operator killed during a move",
+        "extender killed during a move",
+    }
+    assert report.findings.moved >= 2
     assert report.findings.placed >= 150
 
 

@@ -1,0 +1,58 @@
+"""Plans: one eviction for each move, only towards a node that has room, and every replacement on its target."""
+
+from collections.abc import Iterator
+
+from chaos.checker.resources import is_allowed
+from chaos.checker.state import Object, State, full_name, labels_of, name_of
+
+# On the pods that plans move, and that nothing else evicts. Each one's name begins with its label `app`.
+MOVED_BY_PLANS = "moved-by-plans"
+
+
+class Moves:
+    """It reads a plan's spec, phase and step, and not the operator's own record of the moves."""
+
+    def __init__(self) -> None:
+        self.arrived = 0
+        # The moves that have had their eviction, as a plan's name, a step and an index.
+        self._used: set[tuple[str, int, int]] = set()
+        # By `app`: the plan and the target of the replacement that is due.
+        self._due: dict[str, tuple[str, str]] = {}
+
+    def evicted(self, state: State, pod: Object) -> Iterator[str]:
+        app, name = labels_of(pod)["app"], full_name(pod)
+        for plan in (each for each in state.all("MovePlan") if _phase(each) == "Running"):
+            step = plan["status"]["step"]
+            for index, move in enumerate(plan["spec"]["steps"][step]["moves"]):
+                if move["pod"].startswith(app) and move["from"] == pod["spec"]["nodeName"]:
+                    if (name_of(plan), step, index) in self._used:
+                        yield f"{name} is the second pod to be evicted for one move"
+                    self._used.add((name_of(plan), step, index))
+                    self._due[app], node = (name_of(plan), move["to"]), state.get("Node", move["to"])
+                    with state.excluding([pod]):
+                        fits = node is not None and is_allowed(state, pod, node)
+                    if not fits:
+                        yield f"{name} was evicted towards {move['to']}, where it does not fit"
+                    return
+        yield f"{name} was evicted for no move"
+
+    def placed(self, pod: Object) -> Iterator[str]:
+        if due := self._due.pop(labels_of(pod)["app"], None):
+            if pod["spec"]["nodeName"] == due[1]:
+                self.arrived += 1
+            else:
+                yield f"{full_name(pod)} went to {pod['spec']['nodeName']}, and {due[0]} sent it to {due[1]}"
+
+    def unfinished(self, state: State) -> Iterator[str]:
+        """At a quiet point. A plan may fail, when the churn has taken the target of a later step."""
+        yield from (f"{plan} evicted a pod of {app}, which was not replaced" for app, (plan, _) in self._due.items())
+        for plan in state.all("MovePlan"):
+            name, moves = name_of(plan), sum(len(step["moves"]) for step in plan["spec"]["steps"])
+            if _phase(plan) not in ("Succeeded", "Failed"):
+                yield f"{name} has not ended"
+            elif _phase(plan) == "Succeeded" and moves != sum(each[0] == name for each in self._used):
+                yield f"{name} succeeded with moves left out"
+
+
+def _phase(plan: Object) -> str:
+    return str(plan.get("status", {}).get("phase", ""))
