@@ -1,5 +1,7 @@
-"""`make demo`: plays the server-group examples on a real local control plane, and ends by itself."""
+"""`make demo`: plays the server-group examples and a repair on a real local control plane, and ends by itself."""
 
+import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -22,10 +24,18 @@ SCENARIOS = [
     "g5-affinity-fits",
     "g1-affinity-initial-size",
 ]
+# Each command, and the exit statuses that it may have.
+REPAIR = {
+    "kubectl label node node-2 rack=a --overwrite": [0],
+    "stowage audit": [1],
+    "stowage explain db-1": [0, 1],
+    "stowage plan repair --apply --yes": [0],
+    "kubectl get pods -o custom-columns=POD:metadata.name,NODE:spec.nodeName": [0],
+}
 console = Console(highlight=False, markup=False)
 
 
-def play(api: Client, folder: Path) -> None:
+def set_up(api: Client, folder: Path) -> None:
     console.print()
     console.rule(Text(f"examples/{folder.name}", style="bold"), align="left")
     # The file's opening comment says what is set up and what should happen.
@@ -33,10 +43,26 @@ def play(api: Client, folder: Path) -> None:
     for source in find_sources([folder]):
         scene.apply(api, read_documents(source))
         scene.wait_until_quiet(api, calm=0.3, timeout=90)
+
+
+def play(api: Client, folder: Path) -> None:
+    set_up(api, folder)
     wait_for_labels(api)
     console.print(scene.render(api))
     for kind in ("Pod", "ServerGroup", "HostAggregate", "Node"):
         api.delete_all(kind)
+
+
+def break_and_repair(sandbox: Sandbox) -> None:
+    programs = {"kubectl": [sandbox.binaries["kubectl"], f"--cache-dir={sandbox.directory}"]}
+    programs["stowage"] = [*sandbox.stowage_command]
+    set_up(sandbox.api, EXAMPLES / "repair")
+    for line, expected in REPAIR.items():
+        console.print(f"\n$ {line}", style="bold")
+        program, *arguments = line.split()
+        environment = os.environ | {"KUBECONFIG": str(sandbox.kubeconfig)}
+        if subprocess.run([*programs[program], *arguments], env=environment, check=False).returncode not in expected:
+            raise StowageError(f"{line} did not end as expected")
 
 
 def wait_for_labels(api: Client) -> None:
@@ -59,6 +85,7 @@ def main() -> None:
         sandbox.start_stowage()
         for name in SCENARIOS:
             play(sandbox.api, EXAMPLES / name)
+        break_and_repair(sandbox)
     stowage = Path(sys.executable).with_name("stowage")
     console.print(f"\nDone, and everything is stopped. For a cluster that stays up: {stowage} sandbox", soft_wrap=True)
 

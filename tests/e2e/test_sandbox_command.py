@@ -76,3 +76,5 @@ def test_the_demo_shows_placements_reasons_and_labels_and_ends_by_itself():
     assert "Pending: web-3 0/3 nodes are available" in scenes["g3-anti-affinity"]
     assert scenes["g3-anti-affinity"].count("default.group.stowage.dev/web=true") == 2
     assert "Pending: web-1, web-2, web-3" in scenes["g1-affinity-initial-size"]
+    assert "node-3" in scenes["repair"].partition("POD NODE")[2]
+    assert "succeeded: 1 move done" in errors

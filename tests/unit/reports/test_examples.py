@@ -13,6 +13,7 @@ G1, G2, G5 = {"compute01": 2, None: 1}, {"compute01": 2, "compute02": 1}, {"comp
 # For each pod or workload: its node, or how many of its pods each node gets. None is Pending.
 EXPECTED = {
     "quickstart": {"db": {"node-a1": 1, "node-b1": 1, None: 1}},
+    "repair": {"db": {"node-1": 1, "node-2": 1}},
     "g1-affinity": {"web": G1},
     "g1-affinity-initial-size": {"web": {None: 3}},
     "g2-soft-affinity": {"web": G2},
