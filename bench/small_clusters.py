@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -57,29 +57,28 @@ class Small(NamedTuple):
         everything = frozenset(range(len(self.nodes)))
         reached = {frozenset[int](): {self.start}}
         for waves in range(1, len(self.nodes) + 1):
+            if any(next(self._emptied(states, everything - done), None) for done, states in reached.items()):
+                return waves
             earlier, reached = reached, {}
             for done, states in earlier.items():
-                for wave in (set(each) for size in everything for each in combinations(everything - done, size + 1)):
-                    if ends := self._emptied(states, wave):
-                        if done | wave == everything:
-                            return waves
+                due = everything - done
+                for wave in (frozenset(each) for size in range(1, len(due)) for each in combinations(due, size)):
+                    if ends := set(self._emptied(states, wave)):
                         reached.setdefault(done | wave, set()).update(ends)
         return None
 
-    def _emptied(self, states: set[State], wave: set[int]) -> list[State]:
-        if sum(pod.tied and at in wave for pod, at in zip(self.pods, self.start, strict=True)) > 1:
-            return []
-        free = [number for number, pod in enumerate(self.pods) if not pod.tied]
-        return [
-            each for layer in self._layers(states, wave) for each in layer if all(each[n] not in wave for n in free)
-        ]
+    def _emptied(self, states: set[State], wave: frozenset[int]) -> Iterator[State]:
+        if sum(pod.tied and at in wave for pod, at in zip(self.pods, self.start, strict=True)) <= 1:
+            free = [number for number, pod in enumerate(self.pods) if not pod.tied]
+            for layer in self._layers(states, set(wave)):
+                yield from (state for state in layer if wave.isdisjoint(map(state.__getitem__, free)))
 
     def _layers(self, layer: set[State], closed: set[int]) -> Iterator[set[State]]:
         """The states that are 0, 1, 2... moves away."""
-        seen = set(layer)
+        seen, moves = set(layer), _moves_in(self)
         while layer:
             yield layer
-            layer = {after for state in layer for node, after in _moves(self, state) if node not in closed} - seen
+            layer = {after for state in layer for node, after in moves(state) if node not in closed} - seen
             seen |= layer
 
     def documents(self) -> list[Object]:
@@ -98,7 +97,11 @@ class Small(NamedTuple):
         return found + _pod("waiting", self.waiting, "")
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1)
+def _moves_in(cluster: Small) -> Callable[[State], list[tuple[int, State]]]:
+    return cache(partial(_moves, cluster))
+
+
 def _moves(cluster: Small, state: State) -> list[tuple[int, State]]:
     """The target of each valid move, and where it leads."""
     return [
@@ -138,7 +141,7 @@ def _object(api_version: str, kind: str, name: str, **body: object) -> Object:
 def _pod(name: str, pod: Pod, node: str) -> list[Object]:
     container = {"name": "app", "resources": {"requests": {"cpu": str(pod.cpu), "memory": f"{pod.memory}Gi"}}}
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}] if pod.tied else []
-    spec = {"schedulerName": "stowage", "nodeName": node, "containers": [container], "volumes": volumes}
+    spec: Object = {"schedulerName": "stowage", "nodeName": node, "containers": [container], "volumes": volumes}
     made = _object("v1", "Pod", name, spec=spec, status={"phase": "Running" if node else "Pending"})
     made["metadata"]["labels"] = {"tied": str(pod.tied)} | ({keys.SERVER_GROUP: pod.group} if pod.group else {})
     made["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": name, "uid": name, "controller": True}]

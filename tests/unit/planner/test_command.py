@@ -194,3 +194,10 @@ def test_bad_arguments_are_named(arguments, message):
     result = stowage("plan", *arguments, given=[*BROKEN, pod("waiting")])
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_audit_and_explain_name_the_plan_that_would_help():
+    assert "`stowage plan repair`" in stowage("audit", given=BROKEN).stdout
+    full = [*nodes("a1"), running("p", "a1")]
+    assert "`stowage plan fit default/big`" in stowage("explain", "big", given=[*full, pod("big", cpu=4)]).stdout
+    assert "plan fit" not in stowage("explain", "vast", given=[*full, pod("vast", cpu=5)]).stdout

@@ -2,13 +2,14 @@
 
 from contextlib import ExitStack
 
-from stowage.analysis.explain import Analysis, analyse
+from stowage.analysis.explain import Analysis, NodeResult, analyse
 from stowage.analysis.preempting import Preemptor
 from stowage.analysis.remedies import find_remedies
 from stowage.analysis.scene import Scene, is_new
 from stowage.analysis.simulate import Outcome, simulated
 from stowage.api.objects import Pod
 from stowage.api.preempting import read_preempting
+from stowage.cluster import PodInfo
 from stowage.engine.preemption import find_preemption
 from stowage.filters.builtin import unchecked
 from stowage.text import counted
@@ -50,8 +51,14 @@ def _notes(scene: Scene, analysis: Analysis) -> list[str]:
         notes.append(f"kube-scheduler has nominated {pod.status.nominated_node_name} for the pod")
     elif record := read_preempting(pod):
         notes.append(f"Stowage is preempting for the pod, and holds its room on {record.node}")
+    elif not analysis.feasible and any(map(_is_for_want_of_room, analysis.refused)):
+        notes.append(f"`stowage plan fit {pod}` looks for moves that would make room, with no pod losing its own")
     if message := last_refusal(pod):
         notes.append(f"the scheduler last said: {message}")
     elif not is_new(pod) and not pod.spec.scheduling_gates:
         notes.append(f"no scheduler has tried it yet: is one named {pod.spec.scheduler_name} running?")
     return notes
+
+
+def _is_for_want_of_room(node: NodeResult) -> bool:
+    return all(any(isinstance(each, PodInfo) for each in failure.detail.blockers) for failure in node.obstacles)

@@ -73,7 +73,8 @@ class Exchanges:
         if len(weights) <= count:
             return np.arange(len(weights))
         sums = (weights + 1e-9).cumsum()
-        return sums.searchsorted(self._random.random(count) * sums[-1])
+        drawn: Ints = sums.searchsorted(self._random.random(count) * sums[-1])
+        return drawn
 
     def _exchange(self, pods: Ints, partners: Ints, hosts: Ints, least: float) -> bool:
         """Make the best swap of a pod with a partner, or move of one to a host, if that gains enough."""
@@ -113,5 +114,5 @@ class Exchanges:
             lack = lack - np.minimum(each, 0)
             room = np.minimum(room, each) if common else room
         overflow = lack + (lack > 0) * np.float32(_ANY_OVERFLOW)
-        cost: Grid = self._weights[hosts] * overflow - _ROOM * np.maximum(room, 0)
+        cost: Grid = self._weights[hosts] * overflow - np.float32(_ROOM) * np.maximum(room, 0)
         return cost
