@@ -15,6 +15,7 @@ COMMANDS = {
     "explain": "Say why a pod fits each node or does not.",
     "validate": "Check manifests and configuration without a cluster.",
     "audit": "List broken rules, or what losing some nodes would strand.",
+    "capacity": "Count how many more pods fit, or whom each rack's loss strands.",
     "plan": "Work out moves that repair, rebalance, consolidate or drain.",
     "map": "Show zones, aggregates, hosts and the groups on them.",
     "import": "Turn OpenStack's resources into Stowage's.",

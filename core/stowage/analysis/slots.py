@@ -7,10 +7,11 @@ import numpy as np
 from stowage.api import keys
 from stowage.api.objects import Container, ObjectMeta, Pod, PodSpec
 from stowage.api.resources import Flavor
-from stowage.cluster import Ints, Mask
+from stowage.cluster import Ints
+from stowage.config.rules import FILTERS
 from stowage.engine import Engine
 from stowage.engine.verdict import Step, Verdict
-from stowage.filters.base import ClearedBy, Request, RequestError
+from stowage.filters.base import ClearedBy, Filter, Request, RequestError
 from stowage.filters.slots import UNLIMITED, Slots
 
 BY_PODS = ClearedBy.EVICTION | ClearedBy.ARRIVAL
@@ -52,18 +53,24 @@ def free_slots(engine: Engine, request: Request) -> FreeSlots:
     with cluster.holds.counted(request.info.priority) as held:
         if held:
             verdict = engine.chain.run(request, waive=True)
-        allowed = [_allowed(step, feasible) for step in verdict.steps]
+        allowed = [_allowed(step) for step in verdict.steps]
     by_host = np.where(feasible & verdict.feasible, UNLIMITED, 0)
     for slots in filter(None, allowed):
         by_host = np.minimum(by_host, slots.left)
     return FreeSlots(verdict, by_host, allowed)
 
 
-def _allowed(step: Step, feasible: Mask) -> Slots | None:
-    if not feasible.any() or not (step.check.slots or step.cleared_by & BY_PODS):
-        return Slots()
+def plugins(engine: Engine) -> list[Filter]:
+    return [each for each in engine.filters if each.name not in FILTERS.builtin]
+
+
+def plugins_read_pods(engine: Engine) -> bool:
+    return any(each.cleared_by & BY_PODS for each in plugins(engine))
+
+
+def _allowed(step: Step) -> Slots | None:
     if step.check.slots is None:
-        return None
+        return None if step.cleared_by & BY_PODS else Slots()
     slots = step.check.slots()
     left = slots.left if slots.domains is None else np.where(slots.domains, slots.left, UNLIMITED)
     return slots._replace(left=np.clip(left, 0, UNLIMITED))

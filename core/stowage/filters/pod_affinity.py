@@ -12,7 +12,7 @@ from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import Neighbours, crowding, some
 from stowage.filters.pod_advice import corrections
 from stowage.filters.remedy import Change, FailedCheck
-from stowage.filters.slots import Slots
+from stowage.filters.slots import UNLIMITED, Slots
 from stowage.text import few
 
 
@@ -88,7 +88,7 @@ def _anti_affinity(term: PodTerm, pod: PodInfo, cluster: Cluster) -> Check:
         return Detail(text, f"make room in another {term.topology_key}", some(pods), crowding(len(pods)))
 
     def slots() -> Slots:
-        return Slots(1, domains) if cluster.pods.matches(query, pod) else Slots()
+        return Slots(1 if cluster.pods.matches(query, pod) else UNLIMITED, domains)
 
     passes = domain_totals(cluster.pods.counts(query), domains) == 0
     reason = f"a pod in the node's {term.topology_key} matches required pod anti-affinity"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stowage.api.quantity import MIB, QuantityError, format_bytes, format_cpu
 from stowage.api.resources import PlacementQuota
 from stowage.cluster import Cluster, Host, Ints, PodInfo
-from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request, Slots
 from stowage.filters.remedy import DROP, Change, FailedCheck
 from stowage.inventory import quotas
 from stowage.inventory.capacity import size_on
@@ -38,7 +38,8 @@ class PlacementQuotaFilter(Filter, position=55, always_on=True):
             for name, allowed in allowances.items():
                 detail = partial(_detail, cluster, quota, name, getattr(taken, name), pod)
                 reason = f"the pod would exceed the {name} of {title}"
-                yield Check(allowed > 0, reason, detail, topic=_topic(quota, name), cleared_by=ClearedBy.NOTHING)
+                topic, slots = _topic(quota, name), partial(_slots, cluster, quota, allowed)
+                yield Check(allowed > 0, reason, detail, topic=topic, cleared_by=ClearedBy.NOTHING, slots=slots)
 
     def room(self, request: Request, cluster: Cluster) -> Ints | None:
         pod, rooms = request.info, list[Ints]()
@@ -66,6 +67,10 @@ class PlacementQuotaFilter(Filter, position=55, always_on=True):
 
 def _key(quota: PlacementQuota) -> str:
     return f"{quota.metadata.namespace}/{quota.metadata.name}"
+
+
+def _slots(cluster: Cluster, quota: PlacementQuota, allowed: Ints) -> Slots:
+    return Slots(allowed, quotas.hosts_under(cluster, quota).astype(np.int64))
 
 
 def _topic(quota: PlacementQuota, name: str) -> str:
