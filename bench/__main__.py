@@ -12,7 +12,20 @@ from pathlib import Path
 
 import click
 
-from bench import cli, footprint, in_process, labelling, latency, packing, paths, report, stress, tenants, throughput
+from bench import (
+    capacity,
+    cli,
+    footprint,
+    in_process,
+    labelling,
+    latency,
+    packing,
+    paths,
+    report,
+    stress,
+    tenants,
+    throughput,
+)
 from bench.run import Run
 from bench.samples import Samples
 from bench.scale import FULL, QUICK
@@ -26,6 +39,7 @@ SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "packing-cost": packing.measure_cost,
     "engine": in_process.measure,
     "cli": cli.measure,
+    "capacity": capacity.measure,
     "tenants": tenants.measure,
     "small": throughput.measure_small,
     "empty": throughput.measure_empty,

@@ -82,6 +82,9 @@ def _resources() -> Iterator[Target]:
     yield Target("operator: peak MiB, most pods", "footprint/operator/peak MiB", "", at_most=300)
     yield Target("stowage --help: seconds", "cli/help s", "", at_most=0.3)
     yield Target("stowage simulate: seconds", "cli/simulate s", "", at_most=30)
+    for case, title, most in (("flavors", "capacity of 50 Flavors", 3), ("lose", "capacity --lose by host", 10)):
+        peers = f"capacity/{case}/capacity CPU s", f"capacity/{case}/audit CPU s"
+        yield Target(f"{title} / audit", *peers, at_most=most)
 
 
 def _tenants() -> Iterator[Target]:
