@@ -9,7 +9,7 @@ from stowage.analysis.scene import Scene
 from stowage.cluster import Cluster
 from stowage.text import counted, few
 from stowage_cli.reports.capacity_choice import Domains, Shape
-from stowage_cli.reports.notes import caveats, headline
+from stowage_cli.reports.notes import caveats, headline, stranded_notes
 from stowage_cli.reports.page import Cell, Page, Styled
 
 Counts = Mapping[Shape, Capacity]
@@ -19,7 +19,8 @@ _UNLABELLED = "<none>"
 
 
 def capacity_notes(scene: Scene, counts: Counts) -> list[str]:
-    notes = caveats(scene, [shape.pod for shape in counts if not shape.is_flavor])
+    pods = [shape.pod for shape in counts if not shape.is_flavor]
+    notes = caveats(scene, pods) + stranded_notes(scene, pods)
     for what in _unchecked(counts):
         notes.append(f"not checked: {what} ({few(shape.name for shape in counts if what in counts[shape].unchecked)})")
     flavors = (scene.cluster.flavors[shape.name] for shape in counts if shape.is_flavor)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stowage.analysis.losses import Loss
 from stowage.analysis.scene import Scene
 from stowage.text import counted, few
-from stowage_cli.reports.notes import caveats, headline
+from stowage_cli.reports.notes import caveats, headline, stranded_notes
 from stowage_cli.reports.page import Cell, Page, Styled
 
 _MOST_ROWS = 40
@@ -20,7 +20,7 @@ def losses_notes(scene: Scene, label: str, losses: Sequence[Loss], unlabelled: S
     pods = [scene.pods[pod.uid] for pod in there if not pod.daemon and not pod.terminating and pod.owner_kind != "Node"]
     if bare := [pod for pod in pods if pod.metadata.controller is None]:
         notes.append(f"no controller would create {few(bare, 3)} again: that is up to you")
-    return notes + caveats(scene, pods)
+    return notes + caveats(scene, pods) + stranded_notes(scene, [pod for each in losses for pod in each.stranded])
 
 
 def losses_json(losses: Sequence[Loss]) -> dict[str, object]:

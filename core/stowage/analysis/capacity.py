@@ -14,11 +14,13 @@ from stowage.api.objects import Pod
 from stowage.cluster import Ints, Mask
 from stowage.cluster.snapshot import Snapshot
 from stowage.cluster.table import domain_totals
+from stowage.config.rules import WEIGHERS
 from stowage.engine import Engine
 from stowage.engine.verdict import Refusal, Step, Verdict
 from stowage.filters.base import ClearedBy, Request, RequestError
 from stowage.filters.builtin import unchecked
 from stowage.inventory.binding import bind_volumes
+from stowage.weighers.base import Weigher
 
 MOST_PLACED = 10_000
 
@@ -97,11 +99,17 @@ def _doubtful(engine: Engine, request: Request, free: FreeSlots) -> Mask:
     """The hosts where copies may not be given the cells, GPUs or disks that their slots suppose."""
     cluster, usable = engine.cluster, free.by_host > 0
     parts = max(slots.parts for slots in free.allowed if slots)
-    if parts > 1 and engine.ranker.chooses_parts(request, usable):
+    if parts > 1 and _weigher_chooses_parts(engine, request, usable):
         return usable
     # A copy is given its parts with no regard to those that are held.
     held = [pod.node for hold in cluster.holds for pod in cluster.holds.open_slots(hold).values() if parts]
     return usable & cluster.hosts.mask_of(cluster.hosts.rows_of(held))
+
+
+def _weigher_chooses_parts(engine: Engine, request: Request, hosts: Mask) -> bool:
+    config, counting = engine.cluster.config, engine.ranker.rank(request, hosts, final=True).weights
+    weighers = WEIGHERS.build(config[WEIGHERS.option], config)
+    return any(each.name in counting and type(each).claim is not Weigher.claim for each in weighers)
 
 
 def _placed(engine: Engine, snapshot: Snapshot, pod: Pod, most: int, progress: Progress | None) -> Capacity:

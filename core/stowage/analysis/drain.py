@@ -34,7 +34,8 @@ class Drain:
     budgets_checked: bool
 
 
-def drain(scene: Scene, nodes: list[str], progress: Progress | None = None) -> Drain:
+def drain(scene: Scene, nodes: list[str], progress: Progress | None = None, dead: bool = False) -> Drain:
+    """Nodes that are `dead` wait for no disruption budget, so no hang is looked for."""
     cluster = scene.cluster
     evicted = [pod for name in nodes for pod in cluster.hosts.pods[cluster.hosts.rows[name]]]
     moving = [pod for pod in evicted if not goes_with_its_node(pod, scene.pods[pod.uid])]
@@ -47,7 +48,7 @@ def drain(scene: Scene, nodes: list[str], progress: Progress | None = None) -> D
         gone = cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
         for name in nodes:
             snapshot.apply(cordoned(cluster.nodes[name]))
-        hangs = find_hangs(scene.engine, dict(zip(moving, successors, strict=True)), gone)
+        hangs = [] if dead else find_hangs(scene.engine, dict(zip(moving, successors, strict=True)), gone)
         for pod in evicted:
             snapshot.remove_pod(pod.uid)
         for obj in (*(_out_of_service(cluster.nodes[name]) for name in nodes), *successors):

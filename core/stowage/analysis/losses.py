@@ -41,7 +41,7 @@ def losses(scene: Scene, domains: Mapping[str, Sequence[str]], progress: Progres
         if (stranded := choices.stranded(moving, cluster.hosts.rows_of(nodes))) is not None:
             found.append(Loss(domain, nodes, len(moving), sorted((scene.pods[pod.uid] for pod in stranded), key=str)))
         else:
-            outcomes = drain(scene, list(nodes)).outcomes
+            outcomes = drain(scene, list(nodes), dead=True).outcomes
             doubts = tuple(dict.fromkeys(what for each in outcomes for what in each.unchecked))
             found.append(Loss(domain, nodes, len(moving), [each.pod for each in outcomes if not each.node], doubts))
         done += len(moving)

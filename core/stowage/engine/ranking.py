@@ -117,11 +117,6 @@ class Ranker:
                 log.exception("%s failed on the claim of pod %s, and is left out", weigher.name, request.pod)
         return claim
 
-    def chooses_parts(self, request: Request, hosts: Mask) -> bool:
-        """Whether a weigher may put the pod on other GPUs or cells of those hosts than the filters would."""
-        choosers = {each.name for each in self._weighers if type(each).claim is not Weigher.claim}
-        return bool(hosts.any()) and not choosers.isdisjoint(self._weigh(request, hosts.nonzero()[0]))
-
     def _weigh(self, request: Request, rows: Ints) -> dict[str, Floats]:
         weights = {}
         for weigher in self._weighers:

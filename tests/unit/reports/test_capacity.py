@@ -153,7 +153,7 @@ def test_a_budget_does_not_matter_to_a_death():
     ("arguments", "message"),
     [
         ("--flavor cpus", "there is no Flavor 'cpus'. Did you mean cpu?"),
-        ("--like wbe", "no unfinished pod or workload named 'wbe'"),
+        ("--like ownr", "no unfinished pod or workload named 'ownr'. Did you mean owner?"),
         ("--like agent", "its pods come with their nodes"),
         ("--by rakc", "no node has the label 'rakc'. Did you mean rack?"),
         ("--lose host", f"Did you mean {HOSTNAME}?"),

@@ -44,13 +44,17 @@ def find_pod(scene: Scene, wanted: str, anywhere: bool) -> Pod:
             return last
     if namespaces:
         hint = f"There is one in {few(namespaces)}: name the namespace with -n."
-    elif close := get_close_matches(
-        name, [p.metadata.name for p in scene.pods.values() if p.metadata.namespace == namespace]
-    ):
+    elif close := get_close_matches(name, _names(scene, namespace)):
         hint = f"Did you mean {' or '.join(close)}?"
     else:
         hint = "Check the name, and the namespace (-n)."
     raise StowageError(f"namespace {namespace} has no unfinished {kind or 'pod or workload'} named {name!r}. {hint}")
+
+
+def _names(scene: Scene, namespace: str) -> set[str]:
+    """Those of the namespace's pods and of their workloads."""
+    pods = [pod for pod in scene.pods.values() if pod.metadata.namespace == namespace]
+    return {name for pod in pods for name in (pod.metadata.name, workload_of(pod)[1])}
 
 
 def _belongs(pod: Pod, kind: str, name: str) -> bool:
