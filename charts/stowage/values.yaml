@@ -81,7 +81,7 @@ admissionPolicies:
   enabled: true
 
 metrics:
-  # Both need the Prometheus Operator's CRDs.
+  # The first two need the Prometheus Operator's CRDs.
   serviceMonitor:
     enabled: false
     interval: 30s
@@ -89,6 +89,12 @@ metrics:
   prometheusRule:
     enabled: false
     labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    namespace: ""  # the release's
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
 
 priorityClass:
   create: true

@@ -283,3 +283,14 @@ def test_eviction_is_granted_just_when_stowage_reads_preemption_as_on(value):
 def test_the_cron_job_needs_the_right_to_evict():
     with pytest.raises(StowageError, match=r"plans\.cronJob\.enabled needs plans\.evict"):
         render({"plans": {"evict": False, "cronJob": {"enabled": True}}})
+
+
+def test_the_dashboard_is_off_by_default_and_goes_whole_to_grafanas_sidecar():
+    assert "stowage-dashboard" not in [each["metadata"]["name"] for each in render()]
+    wanted = {"enabled": True, "namespace": "grafana", "annotations": {"grafana_folder": "Placement"}}
+    found = find(render({"metrics": {"dashboard": wanted}}), "ConfigMap", "stowage-dashboard")
+    meta = found["metadata"]
+
+    assert (meta["namespace"], meta["annotations"]) == ("grafana", wanted["annotations"])
+    assert meta["labels"]["grafana_dashboard"] == "1"
+    assert found["data"] == {"stowage.json": (CHART / "files" / "dashboard.json").read_text()}

@@ -94,8 +94,8 @@ def test_a_bad_configuration_stops_it_before_any_download(tmp_path: Path):
 def test_concurrent_first_uses_download_once_and_all_get_the_whole(monkeypatch: pytest.MonkeyPatch):
     downloads = []
 
-    async def install(version: str, prefix: Path) -> None:
-        downloads.append(version)
+    async def install(title: str, specs: list[str], prefix: Path) -> None:
+        downloads.append(title)
         for program in PROGRAMS:
             folder_of(prefix / "bin", program)
             await asyncio.sleep(0.02)
@@ -104,7 +104,7 @@ def test_concurrent_first_uses_download_once_and_all_get_the_whole(monkeypatch: 
 
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(find_binaries, ["1.33"] * 4))) == 1
-    assert downloads == ["1.33"]
+    assert downloads == ["Kubernetes 1.33"]
 
 
 @pytest.mark.parametrize(

@@ -36,3 +36,17 @@ spec:
   {{- $.Files.Get "files/alerts.yaml" | trim | nindent 2 }}
 {{- end }}
 {{- end }}
+{{- with .Values.metrics.dashboard }}
+{{- if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- $metadata := include "stowage.metadata" (list $ "metrics" "stowage-dashboard") | fromYaml }}
+  {{- $namespace := .namespace | default $.Release.Namespace }}
+  {{- mergeOverwrite $metadata (pick . "labels" "annotations") (dict "namespace" $namespace) | toYaml | nindent 2 }}
+data:
+  stowage.json: |
+    {{- $.Files.Get "files/dashboard.json" | trim | nindent 4 }}
+{{- end }}
+{{- end }}

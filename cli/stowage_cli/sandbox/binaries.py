@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,12 +49,18 @@ def find_binaries(
 
 
 def _cached(version: str, progress: Callable[[str], None]) -> Path:
-    import fcntl  # Windows has none, and must get as far as the message above.
-
     if version not in VERSIONS:
         raise StowageError(f"Kubernetes version {version!r} is not one of {', '.join(VERSIONS)}; or {_WAY_OUT}")
+    specs = [f"kubernetes-server {version}.*", f"kubernetes-client {version}.*", "etcd >=3.4.16", "kubernetes-helm"]
+    return installed(f"Kubernetes {version}", specs, progress)
+
+
+def installed(title: str, specs: Sequence[str], progress: Callable[[str], None] = lambda _: None) -> Path:
+    """The folder with the programs of those conda-forge packages. They are downloaded once for each `title`."""
+    import fcntl  # Windows has none, and must get as far as the message above.
+
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stowage"
-    prefix = cache / f"kubernetes-{version}"
+    prefix = cache / title.lower().replace(" ", "-")
     complete = prefix / ".complete"
     if complete.exists():
         return prefix / "bin"
@@ -63,25 +69,22 @@ def _cached(version: str, progress: Callable[[str], None]) -> Path:
         with (cache / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not complete.exists():
-                progress(f"Downloading Kubernetes {version} from conda-forge into {prefix} (once, about 200 MB)")
+                progress(f"Downloading {title} from conda-forge into {prefix} (once, about 200 MB)")
                 shutil.rmtree(prefix, ignore_errors=True)
-                asyncio.run(_install(version, prefix))
+                asyncio.run(_install(title, specs, prefix))
                 complete.touch()
     except OSError as error:
         raise StowageError(f"cannot write to {cache}: {error.strerror}; set $XDG_CACHE_HOME, or {_WAY_OUT}") from error
     return prefix / "bin"
 
 
-async def _install(version: str, prefix: Path) -> None:
+async def _install(title: str, specs: Sequence[str], prefix: Path) -> None:
     try:
         import rattler
     except ImportError as error:
         raise StowageError(f"downloading needs py-rattler: install the `sandbox` extra, or {_WAY_OUT}") from error
-    specs = [f"kubernetes-server {version}.*", f"kubernetes-client {version}.*", "etcd >=3.4.16", "kubernetes-helm"]
     try:
         records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=False)
     except Exception as error:  # rattler's errors share no base class.
-        raise StowageError(
-            f"cannot get Kubernetes {version} from conda-forge: {error}\nCheck the network, or {_WAY_OUT}"
-        ) from error
+        raise StowageError(f"cannot get {title} from conda-forge: {error}\nCheck the network, or {_WAY_OUT}") from error
