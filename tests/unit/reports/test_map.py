@@ -4,7 +4,7 @@ import pytest
 
 from tests import devices, storage
 from tests.e2e.harness import EXAMPLES, aggregate, flavor, group, node, pod
-from tests.unit.reports.support import fleet, gpu_hosts, lines, report, stowage
+from tests.unit.reports.support import fleet, gpu_hosts, lines, owned, report, stowage
 
 SCENE = [
     node("n2", cpu=4, memory="8Gi"),
@@ -75,6 +75,17 @@ def test_dra_gpus_count():
     scene = [node("a"), devices.device_class(), devices.gpus("a", "big", "big", "big"), devices.claim_template("one")]
     [host] = report("map", "--simulate", given=[*scene, pod("p", **devices.from_template("one"))])["hosts"]
     assert (host["gpus"]["used"], host["gpus"]["free"]) == (1, 2)
+
+
+def test_a_moves_target_is_held():
+    web = owned(pod("web", cpu=2, nodeName="a"))
+    web["metadata"]["uid"] = "web"
+    move = {"namespace": "default", "pod": "web", "uid": "web", "from": "a", "to": "b"}
+    plan = {"apiVersion": "stowage.dev/v1alpha1", "kind": "MovePlan", "metadata": {"name": "one"}}
+    plan["spec"] = {"goal": "move", "steps": [{"moves": [move]}]}
+    plan["status"] = {"phase": "Running", "progress": {"stage": "Moving"}}
+    _, target = report("map", given=[node("a"), node("b"), web, plan])["hosts"]
+    assert (target["cpu"]["held"], target["holds"]) == (2000, [{"purpose": "move", "pod": "default/web"}])
 
 
 def test_a_kept_place_is_held():
