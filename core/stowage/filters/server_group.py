@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from stowage.api import keys
+from stowage.api.resources import Policy
 from stowage.cluster import Cluster, Floats, Group, Host, PodInfo
 from stowage.cluster.members import others
 from stowage.cluster.table import domain_totals
@@ -17,56 +19,51 @@ from stowage.filters.slots import Slots
 from stowage.text import few
 
 
-class ServerGroupAffinityFilter(Filter, position=120):
-    """Passes a host in a domain that has a member already, or any host while no member is placed."""
+class _PolicyFilter(Filter):
+    """Holds a pod to those of its groups that have one policy."""
 
-    cleared_by = ClearedBy.ARRIVAL
+    policy: ClassVar[Policy]
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         for group in request.groups:
-            if group.spec.policy == "affinity":
+            if group.spec.policy == self.policy:
                 yield from group_checks(group, request.info, cluster)
 
     def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
-        return _suspects(cluster, "affinity")
+        for group in cluster.groups.values():
+            if group.spec.policy == self.policy:
+                revisions = group_violations.layouts(cluster, group, cluster.pods.select(group.query))
+                yield from group_violations.suspects(group, revisions)
 
     def required_by(self, request: Request) -> str:
-        return _first(request, "affinity")
+        return next((f"server group {group.name}" for group in request.groups if group.spec.policy == self.policy), "")
+
+    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
+        for group in failed.blocking(Group):
+            yield from _corrections(failed, group)
+            yield from failed.label_domains(group.spec.topology_key)
+            if self.policy == "anti-affinity":
+                most = max(group.spec.max_per_domain, len(failed.blocking(PodInfo))) + 1
+                text = f"raise maxPerDomain of ServerGroup {group.name} to {most}"
+                yield failed.change_group(group, text, RELAX, max_per_domain=most)
+            yield _soften(failed, group)
+
+
+class ServerGroupAffinityFilter(_PolicyFilter, position=120):
+    """Passes a host in a domain that has a member already, or any host while no member is placed."""
+
+    policy = "affinity"
+    cleared_by = ClearedBy.ARRIVAL
 
     def attracts(self, request: Request, cluster: Cluster, other: PodInfo) -> bool:
         return any(group.spec.policy == "affinity" and group.has(other) for group in request.groups)
 
-    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
-        for group in failed.blocking(Group):
-            yield from _corrections(failed, group)
-            yield from failed.label_domains(group.spec.topology_key)
-            yield _soften(failed, group)
 
-
-class ServerGroupAntiAffinityFilter(Filter, position=130):
+class ServerGroupAntiAffinityFilter(_PolicyFilter, position=130):
     """Passes a host whose domain has fewer than `maxPerDomain` other members."""
 
+    policy = "anti-affinity"
     cleared_by = ClearedBy.EVICTION
-
-    def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
-        for group in request.groups:
-            if group.spec.policy == "anti-affinity":
-                yield from group_checks(group, request.info, cluster)
-
-    def suspects(self, cluster: Cluster) -> Iterator[PodInfo]:
-        return _suspects(cluster, "anti-affinity")
-
-    def required_by(self, request: Request) -> str:
-        return _first(request, "anti-affinity")
-
-    def remedies(self, failed: FailedCheck) -> Iterator[Change]:
-        for group in failed.blocking(Group):
-            yield from _corrections(failed, group)
-            yield from failed.label_domains(group.spec.topology_key)
-            most = max(group.spec.max_per_domain, len(failed.blocking(PodInfo))) + 1
-            text = f"raise maxPerDomain of ServerGroup {group.name} to {most}"
-            yield failed.change_group(group, text, RELAX, max_per_domain=most)
-            yield _soften(failed, group)
 
 
 def group_checks(group: Group, pod: PodInfo, cluster: Cluster) -> Iterator[Check]:
@@ -76,17 +73,6 @@ def group_checks(group: Group, pod: PodInfo, cluster: Cluster) -> Iterator[Check
         yield _apart(group, pod, cluster)
     elif (members := other_members(group, pod, cluster)).any():
         yield _together(group, pod, members, cluster)
-
-
-def _suspects(cluster: Cluster, policy: str) -> Iterator[PodInfo]:
-    for group in cluster.groups.values():
-        if group.spec.policy == policy:
-            revisions = group_violations.layouts(cluster, group, cluster.pods.select(group.query))
-            yield from group_violations.suspects(group, revisions)
-
-
-def _first(request: Request, policy: str) -> str:
-    return next((f"server group {group.name}" for group in request.groups if group.spec.policy == policy), "")
 
 
 def _corrections(failed: FailedCheck, group: Group) -> Iterator[Change]:
