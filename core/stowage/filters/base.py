@@ -112,3 +112,10 @@ class Filter(Rule, ABC):
     def remedies(self, failed: FailedCheck) -> Iterable[Change]:
         """Changes that might let the host pass one of this filter's checks. Removing pods is tried anyway."""
         return ()
+
+
+class NativeFilter(Filter):
+    """A model of one of kube-scheduler's own filters, which hold for the pods of DaemonSets too."""
+
+    native = True
+    daemons = True

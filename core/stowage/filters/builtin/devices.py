@@ -11,7 +11,7 @@ from stowage.api.selectors import SelectorError, compile_node_term
 from stowage.cluster import Cluster, Host, Ints, Mask, PodInfo
 from stowage.cluster.index import DEVICE_CLAIM
 from stowage.config import Config
-from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, NativeFilter, Request
 from stowage.filters.blockers import some
 from stowage.inventory.device_pools import host_devices, network_devices, on_dra
 from stowage.inventory.device_requests import UNREAD, Demand, Wanted, can_count, wanted_by
@@ -20,11 +20,9 @@ from stowage.text import counted
 _NETWORK = "devices that belong to no one node"
 
 
-class DynamicResources(Filter):
+class DynamicResources(NativeFilter):
     """Passes a node that has a free device for each that the pod asks for, and that reaches the claims it shares."""
 
-    native = True
-    daemons = True
     cleared_by = ClearedBy.EVICTION
     # A driver may withdraw a device that is in use.
     lasting = False

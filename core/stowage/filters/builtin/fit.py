@@ -12,7 +12,7 @@ from stowage.api.requests import CPU, DISK, MEMORY, PODS
 from stowage.cluster import Cluster, Host, Ints, PodInfo, Usage
 from stowage.cluster.podinfo import HostPort
 from stowage.config import Config
-from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, NativeFilter, Request
 from stowage.filters.blockers import some
 from stowage.filters.capacity import shrink
 from stowage.filters.remedy import Change, FailedCheck
@@ -24,10 +24,8 @@ _ANY_ADDRESS = "0.0.0.0"
 _SUMS = {CPU: Usage.REQUESTED_CPU, MEMORY: Usage.REQUESTED_MEMORY, DISK: Usage.REQUESTED_DISK, PODS: Usage.PODS}
 
 
-class NodeResourcesFit(Filter):
+class NodeResourcesFit(NativeFilter):
     cleared_by = ClearedBy.EVICTION
-    native = True
-    daemons = True
 
     def __init__(self, config: Config, advertised_only: bool = False) -> None:
         """`advertised_only` leaves a resource that the node lacks to the scheduler, which may be told to ignore it."""
@@ -112,10 +110,8 @@ def requested(cluster: Cluster, resource: str) -> Ints:
     return cluster.column(("requested", resource), total, np.int64, pods=True)
 
 
-class NodePorts(Filter):
+class NodePorts(NativeFilter):
     cleared_by = ClearedBy.EVICTION
-    native = True
-    daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         wanted = request.info.ports

@@ -11,18 +11,16 @@ from stowage.api.objects import Pod, SpreadConstraint
 from stowage.api.selectors import EVERYTHING, NOTHING, Selector, SelectorError, compile_selector
 from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
 from stowage.cluster.table import domain_totals
-from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, NativeFilter, Request
 from stowage.filters.builtin.taints import tolerated
 from stowage.filters.node_affinity import admitted
 from stowage.filters.remedy import ADJUST, DROP, RELAX, REPAIR, Change, FailedCheck, correction
 from stowage.text import few, listed
 
 
-class PodTopologySpread(Filter):
-    native = True
+class PodTopologySpread(NativeFilter):
     cleared_by = ClearedBy.EVICTION | ClearedBy.ARRIVAL
     lasting = False
-    daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if request.pod.spec.topology_spread_constraints:

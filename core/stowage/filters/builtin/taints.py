@@ -7,7 +7,7 @@ import numpy as np
 from stowage.api.objects import Taint, Toleration
 from stowage.cluster import Cluster, Host, Mask
 from stowage.cluster.pods import Counts
-from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, NativeFilter, Request
 from stowage.filters.compute import CORDON, repairs
 from stowage.filters.remedy import ADJUST, EVICT, RELAX, Change, FailedCheck
 from stowage.filters.slips import CONTROL_PLANE_KEYS
@@ -20,11 +20,9 @@ _STATES = (
 _HARD = ("NoSchedule", "NoExecute")
 
 
-class NodeUnschedulable(Filter):
-    native = True
+class NodeUnschedulable(NativeFilter):
     cleared_by = ClearedBy.NOTHING
     lasting = False
-    daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         if not any(toleration.tolerates(_CORDON) for toleration in request.pod.spec.tolerations):
@@ -40,11 +38,9 @@ class NodeUnschedulable(Filter):
         return repairs(failed)
 
 
-class TaintToleration(Filter):
-    native = True
+class TaintToleration(NativeFilter):
     cleared_by = ClearedBy.NOTHING
     lasting = False
-    daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         tolerations = request.pod.spec.tolerations

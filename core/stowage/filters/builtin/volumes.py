@@ -11,7 +11,7 @@ from stowage.api.quantity import format_bytes
 from stowage.api.storage import ANYWHERE, PersistentVolume, Terms
 from stowage.cluster import Cluster, Host, Mask, PodInfo
 from stowage.cluster.index import VOLUME_CLAIM
-from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
+from stowage.filters.base import Check, ClearedBy, Detail, NativeFilter, Request
 from stowage.filters.blockers import some
 from stowage.filters.remedy import GROW, Change, FailedCheck
 from stowage.inventory.binding import volume_for
@@ -29,11 +29,9 @@ _FIXES = {
 }
 
 
-class VolumeBinding(Filter):
+class VolumeBinding(NativeFilter):
     """Passes a node that reaches the pod's bound volumes, and on which each unbound claim can get one."""
 
-    native = True
-    daemons = True
     cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -71,11 +69,9 @@ class VolumeBinding(Filter):
             yield Change(text, GROW, "add volume", objects=volumes)
 
 
-class VolumeZone(Filter):
+class VolumeZone(NativeFilter):
     """Passes a node whose zone and region agree with the labels of the pod's bound volumes."""
 
-    native = True
-    daemons = True
     cleared_by = ClearedBy.NOTHING
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
@@ -93,12 +89,10 @@ class VolumeZone(Filter):
         return _out_of_reach(cluster, lambda volume, host: not zones_of(volume) or in_zones(cluster, volume)[host.row])
 
 
-class VolumeRestrictions(Filter):
+class VolumeRestrictions(NativeFilter):
     """Passes no node while another pod mounts one of the pod's ReadWriteOncePod claims."""
 
     cleared_by = ClearedBy.EVICTION
-    native = True
-    daemons = True
 
     def checks(self, request: Request, cluster: Cluster) -> Iterator[Check]:
         pod = request.info
