@@ -8,7 +8,8 @@ from typing import Annotated
 import msgspec
 
 from stowage.api import keys
-from stowage.api.objects import Pod, Value
+from stowage.api.decode import read_annotation
+from stowage.api.objects import Pod, Record, Value
 from stowage.api.requests import MAX_AMOUNT
 
 FORMAT_VERSION = 1
@@ -61,7 +62,7 @@ class Hold(Value, frozen=True):
     slots: tuple[Slot, ...]
 
 
-class Claim(Value, frozen=True):
+class Claim(Record, frozen=True):
     version: int
     # A claim that was copied along with a pod's other annotations does not match, and is ignored.
     uid: str
@@ -77,21 +78,10 @@ class Claim(Value, frozen=True):
     holds: tuple[Hold, ...] = ()
     aligned: tuple[Aligned, ...] = ()
 
-    def encode(self) -> str:
-        return msgspec.json.encode(self).decode()
-
-
-_decoder = msgspec.json.Decoder(Claim)
-
 
 def read_claim(pod: Pod) -> Claim | None:
     """The pod's claim, or None if it is missing, malformed or not its own: then the pod's spec stands in."""
-    text = pod.metadata.annotations.get(keys.CLAIM)
-    if text is None:
-        return None
-    try:
-        claim = _decoder.decode(text)
-    except (msgspec.DecodeError, RecursionError):
+    if (claim := read_annotation(pod, keys.CLAIM, Claim)) is None:
         return None
     valid = claim.version == FORMAT_VERSION and claim.uid == pod.metadata.uid and claim.node == pod.spec.node_name
     return claim if valid else None

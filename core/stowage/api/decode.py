@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
+from stowage.api.objects import Object
+
 T = TypeVar("T")
 
 # The API server allows 10,000 levels, in managedFields for one. Nothing that Stowage reads comes near this.
@@ -17,6 +19,16 @@ def decode(data: bytes | msgspec.Raw, kind: type[T]) -> T:
         return msgspec.json.decode(data, type=kind)
     except RecursionError:
         return msgspec.json.decode(_pruned(bytes(data)), type=kind)
+
+
+def read_annotation(obj: Object, key: str, kind: type[T]) -> T | None:
+    """The record that Stowage keeps in that annotation, or None if it is missing or malformed."""
+    if key not in obj.metadata.annotations:
+        return None
+    try:
+        return msgspec.json.decode(obj.metadata.annotations[key], type=kind)
+    except (msgspec.DecodeError, RecursionError):
+        return None
 
 
 def _pruned(data: bytes) -> bytes:

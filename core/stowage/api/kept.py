@@ -4,24 +4,20 @@ It is written while the pod runs, so the place is known even if no extender sees
 PersistentVolume because tenants cannot edit those. It outlives releases as a claim does: add fields with defaults.
 """
 
-import msgspec
-
 from stowage.api import keys
-from stowage.api.objects import ObjectMeta, Pod, Wire
+from stowage.api.decode import read_annotation
+from stowage.api.objects import ObjectMeta, Pod, Record
 from stowage.api.storage import PersistentVolume
 
 _TRANSIENT = (keys.DECISION, keys.PREEMPTING, keys.WOKEN)
 
 
-class Kept(Wire):
+class Kept(Record, frozen=True):
     # The uid of the PersistentVolumeClaim, since the volume may be bound to another later.
     claim_uid: str
     pod: Pod
     # When the hold ends, in Unix time; 0 until the pod is seen to have gone.
     until: float = 0
-
-    def encode(self) -> str:
-        return msgspec.json.encode(self).decode()
 
 
 def outline(pod: Pod) -> Pod:
@@ -38,9 +34,4 @@ def outline(pod: Pod) -> Pod:
 
 
 def read_kept(volume: PersistentVolume) -> Kept | None:
-    if keys.KEPT not in volume.metadata.annotations:
-        return None
-    try:
-        return msgspec.json.decode(volume.metadata.annotations[keys.KEPT], type=Kept)
-    except (msgspec.DecodeError, RecursionError):
-        return None
+    return read_annotation(volume, keys.KEPT, Kept)

@@ -22,6 +22,13 @@ class Value(msgspec.Struct, rename="camel", omit_defaults=True, gc=False, frozen
     """The same, for a piece that keys a cache."""
 
 
+class Record(Value, frozen=True):
+    """What Stowage keeps in one annotation."""
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
 class OwnerReference(Wire):
     kind: str = ""
     name: str = ""

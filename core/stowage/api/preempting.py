@@ -3,14 +3,13 @@
 It outlives releases as a claim does: add fields with defaults.
 """
 
-import msgspec
-
 from stowage.api import keys
 from stowage.api.claim import Slot
-from stowage.api.objects import Pod, Value
+from stowage.api.decode import read_annotation
+from stowage.api.objects import Pod, Record
 
 
-class Preempting(Value, frozen=True):
+class Preempting(Record, frozen=True):
     # The preemptor's. A record that was copied to another pod is ignored.
     uid: str
     node: str
@@ -19,15 +18,7 @@ class Preempting(Value, frozen=True):
     # Where the other members go, by group, for the first pod of an `initialSize`.
     slots: dict[str, tuple[Slot, ...]] = {}
 
-    def encode(self) -> str:
-        return msgspec.json.encode(self).decode()
-
 
 def read_preempting(pod: Pod) -> Preempting | None:
-    if keys.PREEMPTING not in pod.metadata.annotations:
-        return None
-    try:
-        record = msgspec.json.decode(pod.metadata.annotations[keys.PREEMPTING], type=Preempting)
-    except (msgspec.DecodeError, RecursionError):
-        return None
-    return record if record.uid == pod.metadata.uid else None
+    record = read_annotation(pod, keys.PREEMPTING, Preempting)
+    return record if record and record.uid == pod.metadata.uid else None
