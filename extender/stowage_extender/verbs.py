@@ -118,10 +118,10 @@ class Verbs:
             raise UnavailableError(problem)
         kept, candidates = {}, args.candidates()
         # Evicting may happen to clear a check that is no ground for it, such as a quota's.
-        before = self._engine.check(args.pod, hosts.mask_of(hosts.rows_of(list(candidates))))
+        before = self._engine.check(args.pod, hosts.named(candidates))
         worthwhile = before.candidates if before.unfinished else before.open_to_eviction()
         for node in [each for each in candidates if worthwhile[hosts.rows.get(each, 0)]]:
-            victims, offered = candidates[node], hosts.mask_of(hosts.rows_of([node]))
+            victims, offered = candidates[node], hosts.named([node])
             with self._cluster.snapshot(without=[pod.uid for pod in victims.pods or ()]):
                 if self._engine.check(args.pod, offered).feasible.any():
                     kept[node] = victims

@@ -1,7 +1,7 @@
 """Hosts as the rows of numpy columns."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, Generic, TypeVar
@@ -97,6 +97,9 @@ class HostTable:
         mask = np.zeros(self.size, dtype=np.bool_)
         mask[rows] = True
         return mask
+
+    def named(self, names: Iterable[str]) -> Mask:
+        return self.mask_of(self.rows_of(list(names)))
 
     def claim_row(self, name: str) -> int:
         row = self.rows.get(name)

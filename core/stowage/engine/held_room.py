@@ -99,7 +99,7 @@ class HeldRoomCheck:
                 slots = self._cluster.holds.open_slots(hold)
                 numbers = [each for each in slots if hold.planned_for(each) == pod.uid]
                 numbers = numbers or [each for each in slots if not hold.planned_for(each)] or list(slots)
-                passes = hosts.mask_of(hosts.rows_of([slots[each].node for each in numbers]))
+                passes = hosts.named([slots[each].node for each in numbers])
                 keeper = f"server group {hold.owners[0].value}" if hold.purpose is Purpose.GROUP else "Stowage"
                 checks.append(Check(passes, f"{keeper} keeps room for this pod elsewhere", waivable=True))
         return checks

@@ -50,7 +50,7 @@ def matching(cluster: Cluster, term: NodeTerm) -> Mask:
     # Every DaemonSet pod names another node, so names are looked up and never cached.
     for field in term.fields.requirements:
         cluster.hosts.meter.spend(10)
-        named = cluster.hosts.mask_of(cluster.hosts.rows_of(list(field.values)))
+        named = cluster.hosts.named(field.values)
         passes = passes & (named if field.operator == "In" else ~named)
     return passes
 

@@ -20,7 +20,7 @@ class RetryFilter(Filter, position=30, built_into_nova="ignore-hosts"):
         hosts, owner = cluster.hosts, request.info.owner
         if request.ignore_hosts:
             yield Check(
-                ~hosts.mask_of(hosts.rows_of(list(request.ignore_hosts))),
+                ~hosts.named(request.ignore_hosts),
                 f"the host is in {keys.IGNORE_HOSTS}",
                 lambda host: Detail(f"{keys.IGNORE_HOSTS} names it", f"take {host.name} out of the annotation"),
                 cleared_by=ClearedBy.NOTHING,
@@ -51,7 +51,7 @@ class RetryFilter(Filter, position=30, built_into_nova="ignore-hosts"):
             )
 
         if latest:
-            failed = hosts.mask_of(hosts.rows_of(list(latest)))
+            failed = hosts.named(latest)
             yield Check(~failed, "a pod of the same controller failed to start on the host", detail, waivable=True)
 
     def required_by(self, request: Request) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stowage.api import keys
-from stowage.cluster import Cluster, Host, Mask, PodInfo
+from stowage.cluster import Cluster, Host, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
 from stowage.filters.remedy import Change, FailedCheck
@@ -28,7 +28,8 @@ class SameHostFilter(Filter, position=150):
             names = listed(request.same_host)
             return Detail(f"none of {names} is placed in namespace {request.info.namespace}", "start one of them")
 
-        yield Check(_hosts_of(pods, cluster), f"the host runs none of the pods in {keys.SAME_HOST}", detail)
+        passes = cluster.hosts.named(pod.node for pod in pods)
+        yield Check(passes, f"the host runs none of the pods in {keys.SAME_HOST}", detail)
 
     def required_by(self, request: Request) -> str:
         return "the same-host hint" if request.same_host else ""
@@ -55,7 +56,8 @@ class DifferentHostFilter(Filter, position=160):
             names = listed(pod.name for pod in here)
             return Detail(f"it runs {names}", f"make room on a host without {names}", some(sorted(here, key=str)), 0.5)
 
-        yield Check(~_hosts_of(pods, cluster), f"the host runs a pod in {keys.DIFFERENT_HOST}", detail, slots=Slots)
+        passes = ~cluster.hosts.named(pod.node for pod in pods)
+        yield Check(passes, f"the host runs a pod in {keys.DIFFERENT_HOST}", detail, slots=Slots)
 
     def required_by(self, request: Request) -> str:
         return "the different-host hint" if request.different_host else ""
@@ -67,7 +69,3 @@ class DifferentHostFilter(Filter, position=160):
 def _placed(names: frozenset[str], request: Request, cluster: Cluster) -> list[PodInfo]:
     me = request.info
     return [pod for name in names for pod in cluster.pods.named(me.namespace, name) if pod.uid != me.uid]
-
-
-def _hosts_of(pods: list[PodInfo], cluster: Cluster) -> Mask:
-    return cluster.hosts.mask_of(cluster.hosts.rows_of([pod.node for pod in pods]))

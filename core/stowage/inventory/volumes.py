@@ -49,7 +49,7 @@ def tie_of(cluster: Cluster, pod: PodInfo) -> Tie:
             continue
         checked &= not mount.unchecked
         if mount.selected_node:
-            hosts &= cluster.hosts.mask_of(cluster.hosts.rows_of([mount.selected_node]))
+            hosts &= cluster.hosts.named([mount.selected_node])
             claims.append(mount.name)
         elif mount.volume and (mount.volume.terms != ANYWHERE or zones_of(mount.volume)):
             hosts &= reached(cluster, mount.volume.terms) & in_zones(cluster, mount.volume)

@@ -110,7 +110,7 @@ def _reach(cluster: Cluster, pod: PodInfo, wanted: Wanted) -> Mask | None:
         return _selected(cluster, allocation.node_selector)
     nodes = [each.node for each in cluster.pods.with_token((DEVICE_CLAIM, wanted.shared)) if each.uid != pod.uid]
     if nodes and wanted.demands and _countable(cluster, list(wanted.demands)):
-        return cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
+        return cluster.hosts.named(nodes)
     return None
 
 

@@ -46,7 +46,7 @@ class VolumeBinding(NativeFilter):
                 detail = partial(_elsewhere, mount.name, _where(terms))
                 yield Check(reached(cluster, terms), "the pod's volume is elsewhere", detail, topic="volume")
             elif node := mount.selected_node:
-                passes = cluster.hosts.mask_of(cluster.hosts.rows_of([node]))
+                passes = cluster.hosts.named([node])
                 detail = partial(_elsewhere, mount.name, f"being made on {node}")
                 yield Check(passes, "the pod's volume is being made for another node", detail, lasting=False)
         if any(mount.need for mount in mounts):
