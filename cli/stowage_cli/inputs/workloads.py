@@ -10,10 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from stowage.api.objects import ClaimSource, ObjectMeta, OwnerReference, PersistentVolumeClaim, Pod, PodSpec, Volume
+from stowage.api.workloads import REVISION_HASH, TEMPLATE_HASH, workload_of
 from stowage_cli.inputs.manifest_types import RawPod, Workload
 
-TEMPLATE_HASH = "pod-template-hash"
-_REVISION_HASH = "controller-revision-hash"
 _JOB_INDEX = "batch.kubernetes.io/job-completion-index"
 _JOB_LABELS = [
     "job-name",
@@ -26,8 +25,8 @@ _UIDS = uuid.UUID("0b6cf6a4-3f0c-4c5e-9d55-5a1d3c7e8f21")
 # The labels that a controller adds to its pods, whatever the template says.
 CONTROLLER_LABELS = {
     "Deployment": [TEMPLATE_HASH],
-    "StatefulSet": [_REVISION_HASH, "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"],
-    "DaemonSet": [_REVISION_HASH, "pod-template-generation"],
+    "StatefulSet": [REVISION_HASH, "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"],
+    "DaemonSet": [REVISION_HASH, "pod-template-generation"],
     "Job": _JOB_LABELS,
     "CronJob": _JOB_LABELS,
 }
@@ -47,12 +46,9 @@ class Controllers:
         for pod in pods:
             meta = pod.metadata
             self._names.add((meta.namespace, meta.name))
-            if (owner := meta.controller) is None:
-                continue
-            self._owned[owner.kind, meta.namespace, owner.name].append(pod)
-            deployment, _, revision = owner.name.rpartition("-")
-            if owner.kind == "ReplicaSet" and revision == meta.labels.get(TEMPLATE_HASH):
-                self._owned["Deployment", meta.namespace, deployment].append(pod)
+            if owner := meta.controller:
+                for kind, name in {(owner.kind, owner.name), workload_of(pod)}:
+                    self._owned[kind, meta.namespace, name].append(pod)
 
     def running(self, workload: Workload) -> list[Pod]:
         """The pods that count towards the workload's size. A StatefulSet waits for a terminating pod to go."""
@@ -164,7 +160,7 @@ def _lineage(workload: Workload, sibling: Pod | None) -> tuple[OwnerReference, d
     if workload.kind == "Deployment":
         labels[TEMPLATE_HASH] = known.get(TEMPLATE_HASH, revision)
     elif workload.kind == "StatefulSet":
-        labels[_REVISION_HASH] = known.get(_REVISION_HASH, f"{meta.name}-{revision}")
+        labels[REVISION_HASH] = known.get(REVISION_HASH, f"{meta.name}-{revision}")
     elif workload.kind == "Job" and not workload.spec.manual_selector:
         for prefix in ("", "batch.kubernetes.io/"):
             labels |= {f"{prefix}job-name": meta.name, f"{prefix}controller-uid": owner.uid}

@@ -11,12 +11,12 @@ from stowage.analysis.simulate import simulated
 from stowage.api import keys
 from stowage.api.affinity import pod_rules
 from stowage.api.objects import PersistentVolumeClaim, Pod
+from stowage.api.workloads import TEMPLATE_HASH
 from stowage.cluster import Cluster, Group, PodInfo
 from stowage.engine import Engine
 from stowage.text import counted, few
 from stowage_cli.inputs.defaults import Admission
 from stowage_cli.inputs.problems import Field
-from stowage_cli.inputs.workloads import TEMPLATE_HASH
 from stowage_cli.validate.syntax import Problems
 from stowage_cli.validate.unmeetable import waits_for_a_pod
 

@@ -1,5 +1,6 @@
 """The remedy of last resort: removing other pods."""
 
+from stowage.api.workloads import TEMPLATE_HASH
 from stowage.cluster import Cluster, Host, PodInfo
 from stowage.engine import Engine
 from stowage.engine.victims import VictimFinder
@@ -8,7 +9,6 @@ from stowage.filters.remedy import EVICT, GROW, REPAIR, Change
 from stowage.text import few
 
 _MOST_REMOVED = 5
-_REVISION = "pod-template-hash"
 
 
 def removal(engine: Engine, request: Request, host: Host, original: Request) -> Change | None:
@@ -42,7 +42,7 @@ def is_expendable(engine: Engine, request: Request, other: PodInfo) -> bool:
     # Trading one replica for another gains nothing, unless it is of an older revision.
     peers = (pod.owner and pod.owner == other.owner) or any(group.has(other) for group in request.groups)
     twins = bool(pod.labels) and (pod.namespace, pod.labels) == (other.namespace, other.labels)
-    return not (peers or twins) or pod.labels.get(_REVISION) != other.labels.get(_REVISION)
+    return not (peers or twins) or pod.labels.get(TEMPLATE_HASH) != other.labels.get(TEMPLATE_HASH)
 
 
 def _is_static(cluster: Cluster, pod: PodInfo) -> bool:
