@@ -6,18 +6,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from stowage.config.spelling import closest
+from stowage.filters.slips import RENAMED_LABELS
 
 _NEIGHBOURS = 3
 _FEW = 24
-# Labels that kubelets no longer set, and those that replaced them.
-_RENAMED_LABELS = {
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
-    "beta.kubernetes.io/instance-type": "node.kubernetes.io/instance-type",
-    "beta.kubernetes.io/arch": "kubernetes.io/arch",
-    "beta.kubernetes.io/os": "kubernetes.io/os",
-    "node-role.kubernetes.io/master": "node-role.kubernetes.io/control-plane",
-}
 
 
 class Names(frozenset[str]):
@@ -40,10 +32,10 @@ class Names(frozenset[str]):
 
 def label_fix(key: str, labels: Names) -> str:
     """What to do about a key that is not among the nodes' `labels`."""
-    if current := _RENAMED_LABELS.get(key):
+    if current := RENAMED_LABELS.get(key):
         unset = "" if current in labels else ", and label the nodes with it"
         return f"Write {current}, which has replaced this label{unset}."
-    near = next((old for old, new in _RENAMED_LABELS.items() if new == key and old in labels), None) or labels.near(key)
+    near = next((old for old, new in RENAMED_LABELS.items() if new == key and old in labels), None) or labels.near(key)
     return f"Write {near}." if near else "Label the nodes, or choose a label that they have."
 
 

@@ -8,18 +8,20 @@ from difflib import ndiff
 from stowage.api import keys
 from stowage.api.selectors import Labels
 
+# Labels that kubelets no longer set, and those that replaced them.
+RENAMED_LABELS = {
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+    "beta.kubernetes.io/instance-type": "node.kubernetes.io/instance-type",
+    "beta.kubernetes.io/arch": "kubernetes.io/arch",
+    "beta.kubernetes.io/os": "kubernetes.io/os",
+    "node-role.kubernetes.io/master": "node-role.kubernetes.io/control-plane",
+}
 ZONE_KEYS = (keys.ZONE, "failure-domain.beta.kubernetes.io/zone", keys.AVAILABILITY_ZONE)
 REGION_KEYS = ("topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region")
 PLATFORM_KEYS = (keys.ARCH, "beta.kubernetes.io/arch", "kubernetes.io/os", "beta.kubernetes.io/os")
 CONTROL_PLANE_KEYS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
-_SYNONYMS = (
-    ZONE_KEYS,
-    REGION_KEYS,
-    PLATFORM_KEYS[:2],
-    PLATFORM_KEYS[2:],
-    CONTROL_PLANE_KEYS,
-    ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"),
-)
+_SYNONYMS = [ZONE_KEYS if new == keys.ZONE else (new, old) for old, new in RENAMED_LABELS.items()]
 _GO_ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aarch64": "arm64"}
 
 
