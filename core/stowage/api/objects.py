@@ -363,8 +363,6 @@ class NodeCondition(Wire):
 class NodeInfo(Wire):
     architecture: str = ""
     operating_system: str = ""
-    container_runtime_version: str = ""
-    kubelet_version: str = ""
 
 
 class NodeAddress(Wire):

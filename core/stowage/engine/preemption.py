@@ -186,13 +186,11 @@ def confirm(engine: Engine, pod: Pod, node: str, victims: Sequence[PodInfo]) -> 
     return found
 
 
-def find_preemption(
-    engine: Engine, pod: Pod, may_evict: Callable[[PodInfo], bool] = lambda pod: True
-) -> Preemption | None:
+def find_preemption(engine: Engine, pod: Pod) -> Preemption | None:
     """The whole search at one go, for a pod that fits nowhere."""
     if not may_preempt(engine, pod):
         return None
-    search = PreemptionSearch(engine, pod, may_evict=may_evict)
+    search = PreemptionSearch(engine, pod)
     search.run(engine.budget.total)
     return search.best()
 
