@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 
 import msgspec
 
@@ -26,30 +27,21 @@ from stowage_extender.lease import NOTICE_SECONDS
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class Takeover:
     """Opens the gate for each new term of the Lease, once the last leader can do no more."""
 
-    def __init__(
-        self,
-        client: KubeClient,
-        cluster: Cluster,
-        mirror: Mirror,
-        annotator: PodAnnotator,
-        early: EarlyReservations,
-        keeper: Keeper,
-        scheduler_names: Collection[str],
-    ) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._mirror = mirror
-        self._annotator = annotator
-        self._early = early
-        self._keeper = keeper
-        self._scheduler_names = scheduler_names
+    client: KubeClient
+    cluster: Cluster
+    mirror: Mirror
+    annotator: PodAnnotator
+    early: EarlyReservations
+    keeper: Keeper
+    scheduler_names: Collection[str]
 
     async def run(self, gate: ServingGate, shared: bool, stand_down: Callable[[], None]) -> None:
         """Follow the terms. `shared` says that another replica may have been binding since the first list."""
-        await self._mirror.wait_synced()
+        await self.mirror.wait_synced()
         while True:
             term = gate.term
             if term != gate.served_term:
@@ -74,20 +66,20 @@ class Takeover:
         if shared:
             await asyncio.sleep(NOTICE_SECONDS)
         async with asyncio.TaskGroup() as tasks:
-            for kind, reflector in self._mirror.reflectors.items():
+            for kind, reflector in self.mirror.reflectors.items():
                 if shared and kind is not POD:
                     tasks.create_task(reflector.catch_up())
             tasks.create_task(self._fence(shared))
-        self._keeper.take_over()
-        self._early.rebuild(self._ours(self._cluster.pending.values()))
+        self.keeper.take_over()
+        self.early.rebuild(self._ours(self.cluster.pending.values()))
 
     async def _fence(self, shared: bool) -> None:
-        pending, listed_at = await self._list_pending() if shared else (list(self._cluster.pending.values()), 0)
+        pending, listed_at = await self._list_pending() if shared else (list(self.cluster.pending.values()), 0)
         for pod in self._ours(pending):
-            self._annotator.add(PodRef.of(pod))
+            self.annotator.add(PodRef.of(pod))
         await self._wait_for_old_bindings(shared)
-        version = str(max(listed_at, self._annotator.version)) if self._annotator.idle.is_set() else ""
-        await self._mirror.reflectors[POD].catch_up(version)
+        version = str(max(listed_at, self.annotator.version)) if self.annotator.idle.is_set() else ""
+        await self.mirror.reflectors[POD].catch_up(version)
 
     async def _wait_for_old_bindings(self, shared: bool) -> None:
         """Wait until every pod is annotated or, failing that, a Binding already sent has timed out.
@@ -95,22 +87,22 @@ class Takeover:
         A replica that is only frozen can send one at any later time. So when there may be one, the wait goes on
         for as long as annotating does, and is cut short only by pods that a working API server will not annotate.
         """
-        since, version = time.monotonic(), self._annotator.version
-        while not self._annotator.idle.is_set() and time.monotonic() - since < BINDING_SECONDS + 1:
+        since, version = time.monotonic(), self.annotator.version
+        while not self.annotator.idle.is_set() and time.monotonic() - since < BINDING_SECONDS + 1:
             await asyncio.sleep(0.01)
-            if shared and (self._annotator.version != version or self._mirror.problem()):
-                since, version = time.monotonic(), self._annotator.version
+            if shared and (self.annotator.version != version or self.mirror.problem()):
+                since, version = time.monotonic(), self.annotator.version
 
     async def _list_pending(self) -> tuple[list[Pod], int]:
         pods = []
-        async for page in self._client.pages(POD.path(), {"fieldSelector": "spec.nodeName=,status.phase=Pending"}):
+        async for page in self.client.pages(POD.path(), {"fieldSelector": "spec.nodeName=,status.phase=Pending"}):
             for raw in page.items or ():
                 with suppress(msgspec.ValidationError):
                     pods.append(decode(raw, Pod))
         return pods, int(page.metadata.resource_version)
 
     def _ours(self, pods: Collection[Pod]) -> list[Pod]:
-        names = self._scheduler_names
+        names = self.scheduler_names
         return [
             pod for pod in pods if not pod.spec.scheduling_gates and (not names or pod.spec.scheduler_name in names)
         ]
