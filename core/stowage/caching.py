@@ -42,8 +42,7 @@ def memoised(most: int = MEGABYTE, typed: bool = False) -> Callable[[F], F]:
 class LargeKeys(Generic[K]):
     """Keeps account of a cache's large keys. They push out one another, oldest first, and never a small one."""
 
-    def __init__(self, most: int = MEGABYTE) -> None:
-        self._most = most
+    def __init__(self) -> None:
         self._sizes: dict[K, int] = {}
         self._total = 0
 
@@ -52,7 +51,7 @@ class LargeKeys(Generic[K]):
         gone = []
         if size > SMALL:
             self._total += size
-            while self._total > self._most and self._sizes:
+            while self._total > MEGABYTE and self._sizes:
                 gone.append(next(iter(self._sizes)))
                 self.discard(gone[-1])
             self._sizes[key] = size

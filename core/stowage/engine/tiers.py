@@ -1,5 +1,7 @@
 """The first three ranking tiers. Each scores some rows, higher is better, or gives None if it has no opinion."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from stowage.api import keys
@@ -77,21 +79,15 @@ def _node_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | N
 
 def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
     pod = request.info
-    by_key: dict[str, Floats] = {}
-
-    def weights(key: str) -> Floats:
-        if key not in by_key:
-            by_key[key] = np.zeros(cluster.hosts.size)
-        return by_key[key]
-
+    by_key: dict[str, Floats] = defaultdict(lambda: np.zeros(cluster.hosts.size))
     for term in pod.rules.preferred:
         if term.topology_key in cluster.hosts.label_keys:
-            weights(term.topology_key)[:] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
+            by_key[term.topology_key] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
     for found in cluster.pods.influencing(pod):
         # A term on a label that no node has can affect nothing, and would cost every pod a column.
         for key in found.weights.keys() & cluster.hosts.label_keys.keys():
             tally = found.weights[key]
-            weights(key)[list(tally)] += np.fromiter(tally.values(), np.int64, len(tally))
+            by_key[key][list(tally)] += np.fromiter(tally.values(), np.int64, len(tally))
     sums = total([domain_totals(values, cluster.label_domains(key))[rows] for key, values in by_key.items()])
     if sums is None:
         return None
