@@ -66,7 +66,7 @@ class Consolidate(Repair):
 
     def assess(self, board: Board, steps: Sequence[Step]) -> Outcome:
         repaired, used, worth = super().assess(board, steps), _in_use(board), _worth(board)
-        summary = "No node can be emptied"
+        summary = "Finds no node to empty"
         if (freed := worth[self._used].sum() - worth[used].sum()) > 1e-9:
             taken = f" and fills {more:,}" if (more := np.count_nonzero(used & ~self._used)) else ""
             nodes = counted(int(np.count_nonzero(self._used & ~used)), "node")
