@@ -21,6 +21,7 @@ from bench import (
     latency,
     packing,
     paths,
+    plans,
     report,
     stress,
     tenants,
@@ -37,6 +38,8 @@ from stowage_cli.sandbox import find_binaries
 SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "packing": packing.measure,
     "packing-cost": packing.measure_cost,
+    "plans": plans.measure,
+    "plans-scale": plans.measure_scale,
     "engine": in_process.measure,
     "cli": cli.measure,
     "capacity": capacity.measure,

@@ -6,6 +6,7 @@ from statistics import median
 
 from bench.latency import EVENTS_PER_SECOND
 from bench.objects import WORKLOADS
+from bench.plans import SOLVED
 from bench.tenants import CASES
 from bench.throughput import EXTENDED
 
@@ -107,8 +108,25 @@ def _packing(figures: Figures) -> Iterator[Target]:
         yield Target("openb default: early 8-GPU pods placed, %", large, "", at_least=85)
 
 
+def _plans(figures: Figures) -> Iterator[Target]:
+    for goal in SOLVED:
+        yield Target(f"plan {goal}: small cases solved, %", f"plans/small/{goal}/found %", "", at_least=95)
+    yield Target("plan maintenance: within one wave, %", "plans/small/maintenance/within one wave %", "", at_least=100)
+    if any(name.startswith("plans/tianchi/") for name in figures):
+        # The runner-up's cost, less one, and its moves.
+        yield Target("Tianchi, consolidate: cost", "plans/tianchi/consolidate/cost", "", at_most=252_330)
+        yield Target("Tianchi, consolidate: moves", "plans/tianchi/consolidate/moves", "", at_most=2744)
+        peers = "plans/tianchi/repair/moves", "plans/tianchi/repair/fewest moves"
+        yield Target("Tianchi, repair: moves / lower bound", *peers, at_most=1.1)
+    for goal in ("repair", "drain", "maintenance"):
+        yield Target(f"plan {goal}, most pods: seconds", f"plans-scale/{goal}/s", "", at_most=30)
+        peers = f"plans-scale/{goal}/peak MiB", "plans-scale/audit/peak MiB"
+        yield Target(f"plan {goal}, most pods: memory / audit's", *peers, at_most=2)
+
+
 def targets(figures: Figures) -> Iterator[Target]:
     yield from _packing(figures)
+    yield from _plans(figures)
     yield from _throughput()
     yield from _decisions()
     yield from _resources()
