@@ -1,4 +1,4 @@
-"""The README's commands print what it shows, and the docs' links lead somewhere."""
+"""The README's commands print what it shows, the docs' links lead somewhere, and their lists are whole."""
 
 import re
 import shlex
@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from stowage.api import kinds
+from stowage_cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
@@ -44,3 +47,18 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_links_every_page():
+    linked = {ROOT / path for path in re.findall(r"\]\(([^)#]+)", README)}
+    assert set(PAGES) - linked == {ROOT / "README.md"}
+
+
+def test_the_commands_page_names_every_command():
+    page = (ROOT / "docs" / "cli.md").read_text()
+    assert [name for name in COMMANDS if f"[`{name}" not in page] == []
+
+
+def test_the_commands_page_names_every_kind_that_a_report_lists():
+    rights = (ROOT / "docs" / "cli.md").read_text().partition("only the verb `list`")[2].partition("\n#")[0]
+    assert {kind.plural for kind in kinds.CLUSTER} <= set(re.findall(r"\w+", rights))
