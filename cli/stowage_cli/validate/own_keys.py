@@ -18,7 +18,9 @@ REQUEST_KEYS = {
 }
 # The admission policy lets only Stowage write these.
 _GUARDED = (keys.CLAIM, keys.DECISION, keys.PREEMPTING)
-_POD_KEYS = {**REQUEST_KEYS, **dict.fromkeys(keys.WRITTEN, "annotations")}
+_SECTIONS = ("labels", "annotations")
+_TEMPLATE_KEYS = {**REQUEST_KEYS, keys.MOVABLE: "annotations"}
+_POD_KEYS = {**_TEMPLATE_KEYS, **dict.fromkeys(keys.WRITTEN, "annotations")}
 _NODE_KEYS = {
     keys.AVAILABILITY_ZONE: "labels",
     **dict.fromkeys((keys.INVENTORY, keys.MANAGED_LABELS, MANAGED_TAINTS), "annotations"),
@@ -32,6 +34,7 @@ def check_own_keys(document: Document) -> Problems:
         pod = root.at(*pod_path)
         yield from _placement_of_keys(pod.at("metadata"), _POD_KEYS, "pod")
         yield from _pod_annotations(pod.at("metadata", "annotations"))
+        yield from _movable(pod.at("metadata"))
         for key in () if document.stored else _GUARDED:
             if (written := pod.at("metadata", "annotations", key)).given:
                 message = "only Stowage may write this annotation, and its admission policy refuses anyone else's"
@@ -60,11 +63,16 @@ def _is_meant_for_stowage(key: str) -> bool:
     return domain in ("stowage", "stowage.io", "stowage.com") or nearest(domain, [keys.GROUP], cutoff=0.85) is not None
 
 
+def _is_read(metadata: Field, key: str, home: str) -> bool:
+    """Whether the key stands where Stowage looks for it."""
+    return any(metadata.at(section, key).given for section in (_SECTIONS if key == keys.MOVABLE else (home,)))
+
+
 def _placement_of_keys(metadata: Field, known: dict[str, str], holder: str) -> Problems:
-    for section in ("labels", "annotations"):
+    for section in _SECTIONS:
         for key, entry in metadata.at(section).entries():
             if key in known:
-                if known[key] != section and not metadata.at(known[key], key).given:
+                if known[key] != section and not _is_read(metadata, key, known[key]):
                     message = f"Stowage reads this key only from {known[key]}"
                     yield entry.error(
                         "misplaced-key", message, f"Move it to {format_path((*metadata.path, known[key]))}."
@@ -104,12 +112,19 @@ def _pod_annotations(given: Field) -> Problems:
             )
 
 
+def _movable(metadata: Field) -> Problems:
+    for section in _SECTIONS:
+        entry = metadata.at(section, keys.MOVABLE)
+        if isinstance(entry.value, str) and entry.text != "true" and entry.text.lower() != "false":
+            yield entry.error("malformed-annotation", "a plan would ignore this value", 'Write "true" or "false".')
+
+
 def _left_on_the_workload(workload: Field, template: Field) -> Problems:
-    for section in ("labels", "annotations"):
+    for section in _SECTIONS:
         for key, entry in workload.at(section).entries():
-            name = nearest(key, REQUEST_KEYS, cutoff=0.9) if _is_meant_for_stowage(key) else None
-            if name and not template.at(REQUEST_KEYS[name], name).given:
-                fix = f"Put {name} under {format_path((*template.path, REQUEST_KEYS[name]))}."
+            name = nearest(key, _TEMPLATE_KEYS, cutoff=0.9) if _is_meant_for_stowage(key) else None
+            if name and not _is_read(template, name, _TEMPLATE_KEYS[name]):
+                fix = f"Put {name} under {format_path((*template.path, _TEMPLATE_KEYS[name]))}."
                 yield entry.error("misplaced-key", "pods do not inherit this from their workload", fix)
 
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from stowage.api import keys
 from stowage.api.crds import crd_documents
 from stowage.errors import StowageError
 from stowage_cli.inputs import load
@@ -59,6 +61,13 @@ FAULTS = [
     ([pod(metadata={"annotations": {"stowage.io/flavor": "a"}})], "error unknown-key", "Write stowage.dev/flavor."),
     ([pod(metadata={"labels": {"stowage.dev/servergroup": "a"}})], "error unknown-key", "stowage.dev/server-group"),
     ([pod(metadata={"labels": {"stwage.dev/flavor": "a"}})], "error unknown-key", "flavor, under annotations"),
+    ([asking(moveable="false")], "error unknown-key", "Write stowage.dev/movable."),
+    ([asking(movable="no")], "error malformed-annotation", 'Write "true" or "false".'),
+    (
+        [workload("Job") | {"metadata": {"name": "a", "labels": {keys.MOVABLE: "true"}}}],
+        "error misplaced-key",
+        "stowage.dev/movable under spec.template",
+    ),
     ([asking(server_group="web")], "error misplaced-key", "Move it to metadata.labels."),
     (
         [workload("Job") | {"metadata": {"name": "a", "labels": MEMBER}}],
@@ -150,6 +159,10 @@ def test_each_fault_gets_one_finding_with_its_fix(findings, objects: list, expec
 
 
 SOUND = {
+    "movable as an annotation": [asking(movable="false")],
+    "movable as a label of another scheduler's pod": [
+        pod(metadata={"labels": {keys.MOVABLE: "true"}}, schedulerName=None)
+    ],
     "each revision counts alone": [*HOSTS, group(matchLabelKeys=["pod-template-hash"]), rollout()],
     "an update of a dumped object": [
         SMALL | {"metadata": {"name": "small", "uid": "1", "resourceVersion": "1"}},
@@ -176,6 +189,13 @@ SOUND = {
 @pytest.mark.parametrize("case", SOUND)
 def test_sound_manifests_get_no_finding(findings, case: str) -> None:
     assert findings(*SOUND[case]) == []
+
+
+def test_every_key_of_stowages_is_known(findings) -> None:
+    own = [key for key in vars(keys).values() if isinstance(key, str) and re.fullmatch(r"stowage\.dev/[a-z-]+", key)]
+    found = findings(pod(metadata={"annotations": dict.fromkeys(own, "a")}))
+    assert keys.MOVABLE in own
+    assert [each.field for each in found if each.code == "unknown-key"] == []
 
 
 def test_a_scheduler_that_stowage_is_attached_to_is_not_a_wrong_one(findings) -> None:
