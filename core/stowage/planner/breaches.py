@@ -56,8 +56,11 @@ class Breach:
     def _offends(self, pod: PodInfo) -> bool:
         filters = [each for each in self._filters or self._auditor.filters if each.daemons or not pod.daemon]
         kind = self.violation.rule, self.violation.reason, self.violation.source
+        # Several filters may tell of one cause, each in its own words.
         rules = [
-            rule for rule, each in self._auditor.findings(pod, filters) if (each.rule, each.reason, each.source) == kind
+            rule
+            for rule, each in self._auditor.findings(pod, filters)
+            if each.cause == self.violation.cause or (each.rule, each.reason, each.source) == kind
         ]
         self._filters = self._filters or list(dict.fromkeys(rules))
         return bool(rules)

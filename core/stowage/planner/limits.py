@@ -1,5 +1,6 @@
 """What a search may spend."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from statistics import median
 from stowage.api.plans import MAX_MOVES
 
 # Ordering a move into a step and checking it takes up to this many times as long as judging it once.
-_ORDERING_COST = 6
+_ORDERING_COST = 4.5
 _SAMPLE = 16
 
 
@@ -35,10 +36,10 @@ class Timer:
         self._end -= seconds
 
     def note_judging(self, since: float) -> None:
-        """Some verdicts fill caches or are interrupted, so only the median says what the rest will take."""
+        """Some verdicts fill caches or are interrupted, so the best median says what the rest will take."""
         self._verdicts.append(self.now() - since)
         if len(self._verdicts) % _SAMPLE == 0:
-            self._typical, self._verdicts = median(self._verdicts), []
+            self._typical, self._verdicts = min(median(self._verdicts), self._typical or math.inf), []
 
     def set_aside_for(self, moves: int) -> None:
         self._end -= self._ordering(moves)

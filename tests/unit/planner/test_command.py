@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from stowage.api import keys
-from tests.e2e.harness import deployment, group, node, pod
+from tests.e2e.harness import aggregate, deployment, group, node, pod
 from tests.storage import bound, mounting
 from tests.unit.reports.support import lines, owned, report, required, stowage
 
@@ -201,3 +201,10 @@ def test_audit_and_explain_name_the_plan_that_would_help():
     full = [*nodes("a1"), running("p", "a1")]
     assert "`stowage plan fit default/big`" in stowage("explain", "big", given=[*full, pod("big", cpu=4)]).stdout
     assert "plan fit" not in stowage("explain", "vast", given=[*full, pod("vast", cpu=5)]).stdout
+
+
+def test_a_host_over_both_its_ratio_and_its_allocatable_is_brought_under_both():
+    roomy = aggregate("roomy", hosts=["a1"], metadata={"cpu_allocation_ratio": "1.5"})
+    given = [*nodes("a1", "b1"), roomy, *(running(f"p{i}", "a1") for i in range(7))]
+    status, steps, _ = planned("repair", "--seconds", 600, given=[*given, *nodes(*(f"c{i}" for i in range(16)))])
+    assert (status, sum(map(len, steps))) == (0, 3)

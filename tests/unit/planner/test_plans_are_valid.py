@@ -79,4 +79,13 @@ def test_a_search_that_is_cut_short_gives_a_valid_plan(tmp_path, goal):
     assert whole.resource == cut_short().resource
     most = len(whole.resource.spec.moves) - 1
     assert 0 < len(cut_short(max_moves=most).resource.spec.moves) <= most
-    assert cut_short(seconds=120, clock=lambda: next(ticks)).timed_out
+    assert cut_short(seconds=25, clock=lambda: next(ticks)).timed_out
+
+
+@pytest.mark.parametrize("max_moves", [2, 100])
+def test_the_partial_audit_of_a_large_cluster_agrees_with_a_whole_one(tmp_path, monkeypatch, max_moves):
+    monkeypatch.setattr("stowage.planner.goals.repair._FEW_PODS", 0)
+    _, scene = prepare(tmp_path, 2, workloads=13)
+    plan, before = plan_for(scene, "repair", max_moves=max_moves), len(audit(scene).violations)
+    with plan.carried_out(scene.cluster):
+        assert plan.outcome.counts["Violations"] == (before, len(audit(scene).violations))

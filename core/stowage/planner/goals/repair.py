@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from stowage.analysis.audit import find_violations, unchecked_by
-from stowage.analysis.auditor import Auditor
+from stowage.analysis.auditor import Auditor, merged
 from stowage.api import plans
 from stowage.api.plans import Blocked, Step
 from stowage.filters.violation import Violation
@@ -14,6 +14,7 @@ from stowage.planner.goals.base import Goal, Outcome, portion
 from stowage.planner.stuck import blocked, why_stopped, why_stuck
 
 _MOST_NAMED = 5
+_FEW_PODS = 20_000
 
 
 class Repair(Goal):
@@ -21,18 +22,20 @@ class Repair(Goal):
 
     def __init__(self) -> None:
         self._before: list[Violation] = []
+        self._unchecked: list[str] = []
 
     def search(self, board: Board) -> list[Stage]:
         auditor, started = Auditor(board.cluster, board.mover.pods), board.timer.now()
         self._before = find_violations(auditor)
-        # The plan is audited too.
-        board.timer.set_aside(board.timer.now() - started)
+        self._unchecked = list(unchecked_by(auditor))
+        # The plan is audited too, but on a large cluster only where it matters.
+        board.timer.set_aside((board.timer.now() - started) * min(1, _FEW_PODS / max(len(board.cluster.pods), 1)))
         mend(board, auditor, self._before)
         return [Stage(board.hops)]
 
     def assess(self, board: Board, steps: Sequence[Step]) -> Outcome:
         auditor, before = Auditor(board.cluster, board.mover.pods), len(self._before)
-        after = find_violations(auditor) if steps else self._before
+        after = self._left(auditor, steps) if steps else self._before
         reasons: dict[tuple[str, str], Blocked] = {}
         for violation in after:
             reasons |= {(each.namespace, each.pod): each for each in _blocked(board, auditor, violation)}
@@ -40,7 +43,20 @@ class Repair(Goal):
         if before or after:
             summary = f"Repairs {portion(max(before - len(after), 0), before, 'violation')}"
         counts = {"Violations": (before, len(after))}
-        return Outcome(not after, summary, list(reasons.values()), counts, list(unchecked_by(auditor)))
+        return Outcome(not after, summary, list(reasons.values()), counts, self._unchecked)
+
+    def _left(self, auditor: Auditor, steps: Sequence[Step]) -> list[Violation]:
+        """A valid step breaks no rule of a pod that stays, so only the pods that moved or were in breach can be."""
+        cluster = auditor.cluster
+        if len(cluster.pods) <= _FEW_PODS:
+            return find_violations(auditor)
+        uids = [move.uid for step in steps for move in step.moves]
+        for each in self._before:
+            uids += (pod.uid for pod in each.pods or [pod for host in each.hosts for pod in cluster.pods_on(host)])
+        pods = filter(None, map(cluster.pods.by_uid.get, dict.fromkeys(uids)))
+        # A violation that is on no host is of a request, which no move changes.
+        lasting = [each for each in self._before if not each.hosts]
+        return [*merged(each for pod in pods for each in auditor.violations_of(pod)), *lasting]
 
 
 def _blocked(board: Board, auditor: Auditor, violation: Violation) -> list[Blocked]:
