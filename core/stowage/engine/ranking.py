@@ -58,13 +58,14 @@ class Ranking:
         kept, tied = [], np.arange(len(self.rows))
         if size and len(tied):
             for tier, scores in self.scores.items():
-                values = scores[tied]
-                if tier in _DECISIVE:
-                    tied = tied[values == values.max()]
+                values = scores if len(tied) == len(scores) else scores.take(tied)
+                leading = (values == values.max()).nonzero()[0]
+                if tier in _DECISIVE or len(leading) >= size:
+                    tied = tied.take(leading)
                 elif len(tied) > size:
                     cut = np.partition(values, -size)[-size]
-                    kept.append(tied[values > cut])
-                    tied, size = tied[values == cut], size - len(kept[-1])
+                    kept.append(tied.compress(values > cut))
+                    tied, size = tied.compress(values == cut), size - len(kept[-1])
             tied = tied if self.defers else tied[:size]
         order = self._order(np.concatenate([*kept, tied]))
         return Ranking(self.rows[order], {tier: scores[order] for tier, scores in self.scores.items()}, {}, self.defers)

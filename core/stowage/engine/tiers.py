@@ -48,12 +48,16 @@ def controller_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats 
     if not pod.owner or pod.daemon or not cluster.config[SPREAD_CONTROLLERS]:
         return None
     counts = cluster.pods.counts(PodQuery((), owner=pod.owner, skip_terminating=True))
-    most = int(counts.max())
-    if not most:
+    occupied = (counts != 0).nonzero()[0]
+    if not len(occupied):
         return None
-    in_zone = domain_totals(counts, cluster.group_domains(keys.AVAILABILITY_ZONE))
-    scores: Floats = (counts / -(most + 1) - in_zone).take(rows)
-    return scores
+    zones, on_host = cluster.group_domains(keys.AVAILABILITY_ZONE), counts.take(occupied)
+    # A zone that has no pod is clipped to the last entry, which is 0.
+    in_zone = np.append(np.bincount(zones.take(occupied), weights=-on_host), 0.0)
+    in_zone[0] = 0
+    scores: Floats = in_zone.take(zones, mode="clip")
+    scores[occupied] -= on_host / (on_host.max() + 1)
+    return scores.take(rows)
 
 
 def constraint_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:

@@ -44,7 +44,9 @@ class NormalisedWeigher(Weigher):
         low, high = 0.0 if self.from_zero else values.min(), values.max()
         if high <= low:
             return np.zeros(len(rows))
-        scores: Floats = multiplier * ((np.maximum(values, low) - low) / (high - low))
+        scores: Floats = np.maximum(values, low) if self.from_zero else values - low
+        scores /= high - low
+        scores *= multiplier
         return scores
 
     def _multiplier(self, cluster: Cluster, rows: Ints) -> float | Floats | None:

@@ -19,7 +19,8 @@ class RAMWeigher(NormalisedWeigher, position=10):
 
     def raw(self, request: Request, cluster: Cluster) -> Ints:
         unsized = by_size_from(cluster, Usage.NO_SIZE_MEMORY, Usage.NO_LIMIT_MEMORY)
-        return cluster.allocatable(RAM.name) - RAM.used(cluster) - _UNSIZED_POD * unsized
+        free = cluster.allocatable(RAM.name) - RAM.used(cluster)
+        return free - _UNSIZED_POD * unsized if unsized.any() else free
 
 
 class CPUWeigher(NormalisedWeigher, position=20):
