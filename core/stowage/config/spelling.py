@@ -14,7 +14,8 @@ def closest(written: str, known: Iterable[str]) -> str:
     for match in get_close_matches(written[:200].casefold(), folded, n=5, cutoff=_CLOSE):
         # Shared words prove nothing: RackFilter is no misspelling of RamFilter.
         ours, theirs = _own_words(written, folded[match]), _own_words(folded[match], written)
-        if not ours or sorted(ours) == sorted(theirs) or SequenceMatcher(None, ours, theirs).ratio() >= _CLOSE:
+        slipped = sorted(ours) == sorted(theirs) or (len(theirs) == 2 and ours in theirs)
+        if not ours or slipped or SequenceMatcher(None, ours, theirs).ratio() >= _CLOSE:
             return folded[match]
     return ""
 
