@@ -5,6 +5,7 @@ metadata:
   name: batch
 spec:
   replicas: 2
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app: batch}
   template:

@@ -18,6 +18,7 @@ def removal(engine: Engine, request: Request, host: Host, original: Request) -> 
     )
     if not pods or len(pods) > _MOST_REMOVED:
         return None
+    pods = sorted(pods, key=str)
     text = f"remove {', '.join(f'{pod} from {pod.node}' for pod in pods)}"
     cost: float = EVICT
     if all(pod.terminating for pod in pods):

@@ -28,7 +28,8 @@ def test_an_affinity_weight_refuses_its_own_pod_and_no_other(side):
     for each in report("simulate", given=given)["pods"]:
         assert each["node"] if "good" in each["name"] else "weight must be from 1 to 100" in each["reason"]
     assert "weight must be from 1 to 100" in stowage("explain", "bad-4", given=given).stdout
-    assert report("audit", given=given)["violations"] == []
+    (violation,) = report("audit", given=given)["violations"]
+    assert (violation["reason"], violation["pods"]) == ("InvalidRequest", ["default/placed"])
     fraction = stowage("simulate", given=[node("a"), pod("p", affinity=preferring(side, 1e30))])
     assert (fraction.exit_code, "[0].weight: " in fraction.stderr) == (2, True)
 

@@ -222,15 +222,15 @@ PROVISIONED = [storage_class("c", CSI["driver"]), claim("data", "c"), csi("CSINo
 def test_what_was_not_checked_is_in_each_headline(given, what):
     waiting, running = (pod("db", volumes=mounting("data"), nodeName=name) for name in ("", "a1"))
     running = stored(running) | {"status": {"phase": "Running"}}
-    for command, subject, line in (
-        ("simulate", waiting, -1),
-        ("explain db", waiting, 0),
-        ("audit --without a1", running, 0),
+    for command, subject, line, gaps in (
+        ("simulate", waiting, -1, [what]),
+        ("explain db", waiting, 0, [what]),
+        ("audit --without a1", running, 0, [what, "PodDisruptionBudgets that were not read"]),
     ):
         result = stowage(*command.split(), given=[*NODES, *given, subject])
         assert result.exit_code == 0
-        assert lines(result)[line].endswith(f" Not checked: {what}."), command
-        assert report(*command.split(), given=[*NODES, *given, subject])["notChecked"] == [what]
+        assert lines(result)[line].endswith(f" Not checked: {'; '.join(gaps)}."), command
+        assert report(*command.split(), given=[*NODES, *given, subject])["notChecked"] == gaps
 
 
 def test_a_limit_that_the_driver_does_not_have_needs_no_check():
