@@ -114,5 +114,5 @@ class Exchanges:
             lack = lack - np.minimum(each, 0)
             room = np.minimum(room, each) if common else room
         overflow = lack + (lack > 0) * np.float32(_ANY_OVERFLOW)
-        cost: Grid = self._weights[hosts] * overflow - np.float32(_ROOM) * np.maximum(room, 0)
-        return cost
+        cost = self._weights[hosts] * overflow - _ROOM * np.maximum(room, 0)
+        return cost.astype(np.float32, copy=False)
