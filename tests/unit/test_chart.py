@@ -275,7 +275,7 @@ def test_monitoring_selects_the_pods_and_carries_the_users_labels():
 def test_eviction_is_granted_just_when_stowage_reads_preemption_as_on(value):
     config = {"preemption": value}
     flags = "--skip-schema-validation", f"--kube-version={KUBE_VERSION}"
-    text = helm("template", str(CHART), *flags, values={"config": config})
+    text = helm("template", str(CHART), *flags, values={"config": config, "plans": {"evict": False}})
 
     assert ("pods/eviction" in text) == parse_config(json.dumps(config)).preemption
 
