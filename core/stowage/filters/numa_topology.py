@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from stowage.filters.blockers import some
 from stowage.filters.readable_inventory import readable_inventory, unreadable
 from stowage.filters.slots import UNLIMITED, Slots
 from stowage.filters.violation import Origin
+from stowage.inventory.capacity import counts_limits
 from stowage.inventory.claimed import has_cells
 from stowage.inventory.numa.cells import PACK_CELLS, cells_of, reports_cells
 from stowage.inventory.numa.copies import copies
@@ -127,15 +129,31 @@ def _fits(guest: Guest, topology: Topology) -> bool:
     return fit(guest, topology) is not None
 
 
+@lru_cache(maxsize=4096)
+def _token(topology: Topology, by_limits: bool, most_pods: int) -> object:
+    """One object for hosts that are alike, which is much quicker to look up than their cells."""
+    return object()
+
+
 def _slots(numa: NumaRequest, cluster: Cluster) -> Slots:
-    config, reporting = cluster.config, cluster.column("reports cells", reports_cells, np.bool_)
+    config, known = cluster.config, dict[object, int]()
+
+    def token(host: Host) -> object:
+        topology = cluster.cached(host, cells_of).topology
+        return _token(topology, counts_limits(host, config), host.allocatable.get(PODS, 0))
+
+    def count_on(host: Host) -> int:
+        if not (topology := cluster.cached(host, cells_of).topology).cells:
+            return UNLIMITED
+        guest = numa.on(host, config, len(topology.cells))
+        return copies(guest, topology, config[PACK_CELLS], host.allocatable.get(PODS, 0))
 
     def count(host: Host) -> int:
-        most = host.allocatable.get(PODS, 0)
-        if not reporting[host.row] or not (topology := cluster.cached(host, cells_of).topology).cells:
-            return UNLIMITED
-        return copies(numa.on(host, config, len(topology.cells)), topology, config[PACK_CELLS], most)
+        if tokens[host.row] not in known:
+            known[tokens[host.row]] = count_on(host)
+        return known[tokens[host.row]]
 
+    tokens = cluster.column("cells token", token, np.object_, pods=True)
     parts = len(numa.explicit[0].cells) if numa.explicit else config[DEFAULT_CELLS]
     return Slots(cluster.column(("slots", numa), count, np.int64, pods=True), parts=parts)
 

@@ -2,14 +2,12 @@
 
 import math
 from bisect import bisect_left
-from functools import lru_cache
 
 from stowage.api.requests import MAX_AMOUNT
 from stowage.inventory.numa.fit import SMALL_PAGE, HostCell, Topology, fit, page_sizes
 from stowage.inventory.numa.guest import Guest, GuestCell
 
 
-@lru_cache(maxsize=4096)
 def copies(guest: Guest, host: Topology, pack: bool, most: int) -> int:
     """How many times in a row `fit` succeeds, up to `most`."""
     wanted = guest.cells[0]
