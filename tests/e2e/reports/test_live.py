@@ -55,6 +55,9 @@ def test_every_report_uses_the_installed_configuration_and_needs_only_to_list(ov
     assert report("map", user)["hosts"][0]["cpu"] == {"used": 3000, "allocatable": 4000, "limit": 8000}
     assert report("audit", user) == {"violations": [], "drift": [], "notChecked": [], "notes": []}
     assert [(each["name"], each["node"]) for each in report("audit", user, "--without", "a")["pods"]] == [("old", None)]
+    assert [(each["name"], each["fits"]) for each in report("capacity", user)["shapes"]] == [("large", 1)]
+    losses = report("capacity", user, "--lose", "kubernetes.io/hostname")["losses"]
+    assert {each["domain"]: each["stranded"] for each in losses} == {"a": ["default/old"], "b": []}
 
     (tmp_path / "strict.yaml").write_text("cpu_allocation_ratio: 0.5")
     violations = report("audit", user, "--config", tmp_path / "strict.yaml")["violations"]
