@@ -10,6 +10,7 @@ from stowage.analysis.copies import copies_of
 from stowage.analysis.sharing import within_shared_limits
 from stowage.analysis.simulate import Progress, place
 from stowage.analysis.slots import FreeSlots, free_slots, plugins_read_pods
+from stowage.api import kinds
 from stowage.api.objects import Pod
 from stowage.cluster import Ints, Mask
 from stowage.cluster.snapshot import Snapshot
@@ -49,7 +50,10 @@ def capacity(engine: Engine, pod: Pod, most: int = MOST_PLACED, progress: Progre
     with cluster.snapshot() as snapshot:
         found = _counted(engine, snapshot, pod, most)
         snapshot.rollback()
-        return found or _placed(engine, snapshot, pod, most, progress)
+        found = found or _placed(engine, snapshot, pod, most, progress)
+    if kinds.PLACEMENT_QUOTA in cluster.unlisted:
+        return replace(found, unchecked=(*found.unchecked, "PlacementQuotas"))
+    return found
 
 
 def _counted(engine: Engine, snapshot: Snapshot, pod: Pod, most: int) -> Capacity | None:

@@ -13,7 +13,7 @@ from tests.unit.reports.support import report
 from tests.unit.reports.support import stowage as run
 
 PLACEMENT = ["nodes", "pods", "namespaces", "servergroups", "hostaggregates", "flavors", "imageprofiles"]
-EVERYTHING = [*PLACEMENT, "configmaps", "limitranges", "priorityclasses", "runtimeclasses"]
+EVERYTHING = [*PLACEMENT, "placementquotas", "configmaps", "limitranges", "priorityclasses", "runtimeclasses"]
 RBAC = "rbac.authorization.k8s.io"
 LARGE = {"stowage.dev/flavor": "large"}
 
@@ -52,7 +52,8 @@ def test_every_report_uses_the_installed_configuration_and_needs_only_to_list(ov
     assert explained["notes"] == ["no scheduler has tried it yet: is one named stowage running?"]
     simulated = report("simulate", "--live", user, given=[deployment(pod("web", annotations=LARGE), 2)])
     assert [each["node"] for each in simulated["pods"]] == ["a", None]
-    assert report("map", user)["hosts"][0]["cpu"] == {"used": 3000, "allocatable": 4000, "limit": 8000}
+    cpu = report("map", user)["hosts"][0]["cpu"]
+    assert cpu == {"used": 3000, "allocatable": 4000, "limit": 8000, "free": 5000, "held": 0, "unavailable": 0}
     assert report("audit", user) == {"violations": [], "drift": [], "notChecked": [], "notes": []}
     assert [(each["name"], each["node"]) for each in report("audit", user, "--without", "a")["pods"]] == [("old", None)]
     assert [(each["name"], each["fits"]) for each in report("capacity", user)["shapes"]] == [("large", 1)]
@@ -68,6 +69,7 @@ def test_missing_rights_are_a_note_where_the_report_can_go_on_and_else_an_error(
     assumed = run("explain", "next", lister(overcommitted, PLACEMENT))
     assert assumed.exit_code == 1
     assert "you may not list Stowage's ConfigMap, so the default configuration is assumed" in assumed.stderr
+    assert report("capacity", lister(overcommitted, PLACEMENT))["notChecked"] == ["PlacementQuotas"]
 
     refused = run("map", lister(overcommitted, [each for each in PLACEMENT if each != "nodes"]))
     assert refused.exit_code == 2
