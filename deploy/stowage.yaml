@@ -13,7 +13,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: rbac
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
     rbac.authorization.k8s.io/aggregate-to-admin: 'true'
 rules:
@@ -38,7 +38,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
 - apiGroups:
   - ''
@@ -143,7 +143,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
 - apiGroups:
   - ''
@@ -257,7 +257,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: rbac
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
 - apiGroups:
   - stowage.dev
@@ -328,7 +328,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: rbac
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
 rules:
 - apiGroups:
@@ -348,7 +348,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -365,7 +365,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -382,7 +382,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -399,7 +399,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -417,7 +417,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: config
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 data:
   config.yaml: |
     {}
@@ -430,7 +430,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 data:
   scheduler.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
@@ -478,7 +478,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -494,7 +494,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: priority
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 value: 1000000000
 description: Stowage's own pods. Other pods wait while they do not run.
 ---
@@ -506,7 +506,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
 - apiGroups:
   - coordination.k8s.io
@@ -532,7 +532,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
 - apiGroups:
   - coordination.k8s.io
@@ -558,7 +558,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -576,7 +576,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -594,7 +594,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: metrics
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   clusterIP: None
   selector:
@@ -612,7 +612,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -622,7 +622,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -631,7 +631,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -727,7 +727,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -768,7 +768,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -846,7 +846,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -883,7 +883,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -982,7 +982,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -1020,7 +1020,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -1063,7 +1063,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-claim
   validationActions:
@@ -1076,7 +1076,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-daemonset-owner
   validationActions:
@@ -1089,7 +1089,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-ignored-keys
   validationActions:
@@ -1102,7 +1102,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-namespace-label
   validationActions:
@@ -1115,7 +1115,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-required
   validationActions:
@@ -1138,7 +1138,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-required-binding
   validationActions:
@@ -1151,7 +1151,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-required
   validationActions:
@@ -1197,7 +1197,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: admission
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: stowage-volume-record
   validationActions:
@@ -1211,7 +1211,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   strategy:
@@ -1228,7 +1228,7 @@ spec:
       labels:
         app.kubernetes.io/component: operator
         app.kubernetes.io/name: stowage
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: stowage-operator
       enableServiceLinks: false
@@ -1274,7 +1274,7 @@ spec:
         ports:
         - name: health
           containerPort: 8081
-        image: localhost/stowage:0.1.0
+        image: localhost/stowage:0.2.0
         imagePullPolicy: IfNotPresent
         securityContext:
           allowPrivilegeEscalation: false
@@ -1324,7 +1324,7 @@ metadata:
   labels:
     app.kubernetes.io/name: stowage
     app.kubernetes.io/component: scheduler
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   strategy:
@@ -1341,7 +1341,7 @@ spec:
       labels:
         app.kubernetes.io/component: scheduler
         app.kubernetes.io/name: stowage
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         kubectl.kubernetes.io/default-container: extender
     spec:
@@ -1441,7 +1441,7 @@ spec:
         ports:
         - name: health
           containerPort: 8081
-        image: localhost/stowage:0.1.0
+        image: localhost/stowage:0.2.0
         imagePullPolicy: IfNotPresent
         securityContext:
           allowPrivilegeEscalation: false
