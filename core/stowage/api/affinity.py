@@ -71,11 +71,6 @@ class NodeRules(NamedTuple):
     preferred: tuple[tuple[int, NodeTerm], ...] = ()
     error: str = ""
 
-    def admit(self, name: str, labels: Labels) -> bool:
-        return self.selector.matches(labels) and (
-            self.required is None or any(term.matches(name, labels) for term in self.required)
-        )
-
 
 NO_POD_RULES = PodRules()
 _NO_NODE_RULES = NodeRules()

@@ -68,7 +68,6 @@ class Condition(Wire):
     reason: str = ""
     message: str = ""
     last_transition_time: str | None = None
-    observed_generation: int = 0
 
 
 class Expression(Wire):

@@ -47,7 +47,6 @@ class ApiError(KubeError):
     def __init__(self, what: str, status: Status) -> None:
         super().__init__(f"{what}: {status.message or status.reason} (HTTP {status.code})")
         self.status = status.code
-        self.reason = status.reason
         self.message = status.message
         self.details = status.details or {}
 
