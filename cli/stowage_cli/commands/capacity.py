@@ -49,9 +49,7 @@ def command(
         if flavors or like or by is not None:
             raise click.UsageError("--lose does not go with --flavor, --like or --by.")
         _lose(scene, lose, output, everything)
-    given = click.get_current_context().params
-    anywhere = bool(given["files"]) and not given["live"] and not given["namespace"]
-    shapes = choose_shapes(scene, flavors, like, anywhere)
+    shapes = choose_shapes(scene, flavors, like)
     domains = {} if by is None else choose_domains(scene.cluster, by, "--by")
     counts = {}
     for shape in shapes:

@@ -24,9 +24,7 @@ def command(scene: Scene, pod: str, output: str, alone: bool, everything: bool) 
     POD is NAME, NAMESPACE/NAME or a workload such as deploy/web, in the live cluster or in the files. Exit status 1
     means that it has no node and would get none.
     """
-    given = click.get_current_context().params
-    anywhere = bool(given["files"]) and not given["live"] and not given["namespace"]
-    explanation = explain(scene, find_pod(scene, pod, anywhere), alone)
+    explanation = explain(scene, find_pod(scene, pod), alone)
     if output == "json":
         show_json(as_json(explanation) | {"notes": scene.notes + explanation.notes})
     else:

@@ -25,7 +25,7 @@ class Shape:
     is_flavor: bool
 
 
-def choose_shapes(scene: Scene, flavors: Sequence[str], like: Sequence[str], anywhere: bool) -> list[Shape]:
+def choose_shapes(scene: Scene, flavors: Sequence[str], like: Sequence[str]) -> list[Shape]:
     """With neither Flavors nor workloads named, every Flavor."""
     known, shapes = scene.cluster.flavors, []
     for name in dict.fromkeys(flavors) if flavors or like else sorted(known):
@@ -33,7 +33,7 @@ def choose_shapes(scene: Scene, flavors: Sequence[str], like: Sequence[str], any
             raise StowageError(f"--flavor: there is no Flavor {name!r}.{_suggestion(name, known)}")
         shapes.append(Shape(name, flavor_pod(known[name], scene.namespace), True))
     for name in dict.fromkeys(like):
-        pod = find_pod(scene, name, anywhere)
+        pod = find_pod(scene, name)
         if (owner := pod.metadata.controller) and owner.kind in ("DaemonSet", "Node"):
             raise StowageError(f"--like {name}: its pods come with their nodes, so there are no more to place")
         shapes.append(Shape(name, pod, False))

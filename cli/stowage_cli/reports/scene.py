@@ -44,6 +44,7 @@ def load_scene(
             scene.make_claims(manifests.claims)
     scene.replacements = manifests.replacements
     scene.unplaced, scene.namespace = manifests.pending, namespace or "default"
+    scene.any_namespace = not (read or namespace)
     scene.notes += manifests.notes + (read.notes if read else [])
     if not read and not scene.cluster.nodes:
         scene.notes.append("the files hold no Node. Add some, or use the cluster's with --live.")

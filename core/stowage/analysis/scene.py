@@ -27,6 +27,8 @@ class Scene:
     notes: list[str] = field(default_factory=list)
     # For objects that name none.
     namespace: str = "default"
+    # Whether a pod may be looked for in the others too, as when files alone are read with no -n.
+    any_namespace: bool = False
 
     @classmethod
     def of(cls, objects: Iterable[Object], config: Config) -> "Scene":

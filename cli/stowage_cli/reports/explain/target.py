@@ -19,11 +19,9 @@ _SHORT_NAMES = {
 _KINDS = {name: kind for kind, short in _SHORT_NAMES.items() for name in (short, kind.lower(), f"{kind.lower()}s")}
 
 
-def find_pod(scene: Scene, wanted: str, anywhere: bool) -> Pod:
+def find_pod(scene: Scene, wanted: str) -> Pod:
     """`wanted` is NAME, NAMESPACE/NAME or KIND/NAME. A workload stands for its last pod that has no node, or
     else for one that its template in the files would put in the place of a running one.
-
-    With `anywhere`, a name that is not in the scene's namespace may be in any one other.
     """
     prefix, _, name = wanted.rpartition("/")
     kind = _KINDS.get(prefix.lower(), "")
@@ -34,7 +32,7 @@ def find_pod(scene: Scene, wanted: str, anywhere: bool) -> Pod:
     owned = [pod for pod in scene.pods.values() if _belongs(pod, kind, name)]
     found = (own if kind in ("", "Pod") else []), owned
     namespaces = sorted({pod.metadata.namespace for pods in found for pod in pods})
-    if anywhere and len(namespaces) == 1 and (kind or not prefix):
+    if scene.any_namespace and len(namespaces) == 1 and (kind or not prefix):
         namespace = namespaces[0]
     for pods in found:
         if here := [pod for pod in pods if pod.metadata.namespace == namespace]:

@@ -1,7 +1,5 @@
 """Which pods `plan fit` and `plan move` are about."""
 
-import click
-
 from stowage.analysis.scene import Scene
 from stowage.api.objects import Pod
 from stowage.api.workloads import workload_of
@@ -12,7 +10,7 @@ from stowage_cli.reports.explain.target import find_pod
 
 def waiting_pods(scene: Scene, wanted: str) -> list[Pod]:
     """The pod, or all of a workload's that have no node. A group that starts whole waits together."""
-    cluster, pod = scene.cluster, _find(scene, wanted)
+    cluster, pod = scene.cluster, find_pod(scene, wanted)
     if pod.metadata.uid not in cluster.pending:
         return []
     starting = [each for each in cluster.groups_of(PodInfo.of(pod, {})) if each.spec.initial_size > 1]
@@ -26,15 +24,10 @@ def waiting_pods(scene: Scene, wanted: str) -> list[Pod]:
 
 
 def running_pod(scene: Scene, wanted: str) -> PodInfo:
-    pod = _find(scene, wanted)
+    pod = find_pod(scene, wanted)
     if pod.metadata.name != wanted.rpartition("/")[2]:
         raise StowageError(f"{wanted} is a workload. Name one of its pods, such as {pod.metadata.name}.")
     if pod.metadata.uid not in scene.cluster.pods.by_uid:
         advice = "it has finished" if pod.finished else f"`stowage plan fit {wanted}` makes room for it"
         raise StowageError(f"{pod} runs on no node, so it cannot be moved: {advice}.")
     return scene.cluster.pods.by_uid[pod.metadata.uid]
-
-
-def _find(scene: Scene, wanted: str) -> Pod:
-    given = click.get_current_context().params
-    return find_pod(scene, wanted, bool(given["files"]) and not given["live"] and not given["namespace"])
