@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any, get_args
 
 from stowage.api import keys
+from stowage.api.quantity import exact_mebibytes
 from stowage.api.resources import Policy
 from stowage_cli.inputs.problems import show
 from stowage_cli.openstack.hosts import HostNames
@@ -153,8 +154,8 @@ class Converter:
             remark("it is disabled, but a Flavor can always be used. To close it, set namespaces: []")
         if record.text("rxtx_factor") not in ("", "1", "1.0"):
             remark("its RXTX factor has no counterpart, and is left out")
-        spec = {"vcpus": record.number("vcpus"), "ram": size(record.number("ram"))}
-        spec |= _given(disk=size(disk) if disk else "", extraSpecs=record.pairs("properties"))
+        spec = {"vcpus": record.number("vcpus"), "ram": exact_mebibytes(record.number("ram"))}
+        spec |= _given(disk=exact_mebibytes(disk) if disk else "", extraSpecs=record.pairs("properties"))
         projects, public = (
             record.names("access_project_ids") + self._access[record.id],
             record.text("is_public").lower(),
@@ -174,10 +175,6 @@ class Converter:
 
 def _zone(record: Record) -> str:
     return record.text("availability_zone") or record.pairs("properties").get("availability_zone", "")
-
-
-def size(mebibytes: int) -> str:
-    return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes // 1024}Gi"
 
 
 def _given(**fields: Any) -> Resource:

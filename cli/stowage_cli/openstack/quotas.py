@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from stowage.api import keys
+from stowage.api.quantity import exact_mebibytes
 from stowage.config.ini import Variables, read_entries
 from stowage_cli.inputs.problems import show
 from stowage_cli.inputs.reader import ConfigText
-from stowage_cli.openstack.convert import ORIGIN, Resource, size
+from stowage_cli.openstack.convert import ORIGIN, Resource
 from stowage_cli.openstack.records import QUOTA, Record, RecordError
 
 # By Nova's names, in its units. None is unlimited.
@@ -83,7 +84,7 @@ class Quotas:
             for name, field in _FIELDS.items():
                 if None not in (values := [each.get(name) for each in limits]):
                     total = sum(filter(None, values))
-                    hard[field] = size(total) if name == "ram" else total
+                    hard[field] = exact_mebibytes(total) if name == "ram" else total
             annotations = {f"{ORIGIN}project-id": ",".join(projects)}
             metadata = {"name": "nova", "namespace": namespace, "annotations": annotations}
             yield {

@@ -107,7 +107,7 @@ def _doubtful(engine: Engine, request: Request, free: FreeSlots) -> Mask:
         return usable
     # A copy is given its parts with no regard to those that are held.
     held = [pod.node for hold in cluster.holds for pod in cluster.holds.open_slots(hold).values() if parts]
-    return usable & cluster.hosts.mask_of(cluster.hosts.rows_of(held))
+    return usable & cluster.hosts.named(held)
 
 
 def _weigher_chooses_parts(engine: Engine, request: Request, hosts: Mask) -> bool:

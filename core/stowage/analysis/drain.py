@@ -45,7 +45,7 @@ def drain(scene: Scene, nodes: list[str], progress: Progress | None = None, dead
     with cluster.snapshot() as snapshot:
         for group in _started(cluster):
             snapshot.apply(replace(group, status={"started": True}))
-        gone = cluster.hosts.mask_of(cluster.hosts.rows_of(nodes))
+        gone = cluster.hosts.named(nodes)
         for name in nodes:
             snapshot.apply(cordoned(cluster.nodes[name]))
         hangs = [] if dead else find_hangs(scene.engine, dict(zip(moving, successors, strict=True)), gone)

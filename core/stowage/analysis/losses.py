@@ -10,10 +10,10 @@ import numpy as np
 from stowage.analysis.drain import drain, goes_with_its_node, successor_of
 from stowage.analysis.scene import Scene
 from stowage.analysis.simulate import Progress
-from stowage.analysis.slots import BY_PODS, free_slots, plugins, plugins_read_pods
+from stowage.analysis.slots import free_slots, plugins, plugins_read_pods
 from stowage.api.objects import Pod
 from stowage.cluster import Ints, PodInfo
-from stowage.filters.base import ClearedBy, Request, RequestError
+from stowage.filters.base import BY_PODS, ClearedBy, Request, RequestError
 from stowage.filters.builtin import unchecked
 
 # The most hosts that are remembered for one pod.

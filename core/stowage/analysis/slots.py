@@ -11,10 +11,8 @@ from stowage.cluster import Ints
 from stowage.config.rules import FILTERS
 from stowage.engine import Engine
 from stowage.engine.verdict import Step, Verdict
-from stowage.filters.base import ClearedBy, Filter, Request, RequestError
+from stowage.filters.base import BY_PODS, Filter, Request, RequestError
 from stowage.filters.slots import UNLIMITED, Slots
-
-BY_PODS = ClearedBy.EVICTION | ClearedBy.ARRIVAL
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stowage.api.requests import MAX_AMOUNT
-from stowage.cluster import Cluster, Host, Ints, Mask
+from stowage.cluster import Cluster, Host, Ints
 from stowage.inventory import capacity
 from stowage.inventory.device_pools import host_devices
 from stowage.inventory.gpus import gpus_of
@@ -44,15 +44,11 @@ class Load(NamedTuple):
         return taken / self.usable if self.usable > 0 else float(taken > 0)
 
 
-def in_service(cluster: Cluster) -> Mask:
-    return cluster.column("in service", lambda host: host.ready and not host.cordoned, np.bool_)
-
-
 class Loads:
     """Every host's load, as it was when this was made. Without `holds`, held room counts as free."""
 
     def __init__(self, cluster: Cluster, *, holds: bool) -> None:
-        self._serving = in_service(cluster).copy()
+        self._serving = cluster.in_service().copy()
         self._tables: dict[str, Ints] = {}
         for name in RESOURCES:
             used, allocatable, limit = _columns(cluster, name)

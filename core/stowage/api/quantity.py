@@ -59,6 +59,10 @@ def exact_bytes(count: int) -> str:
     return next((f"{count >> power}{unit}" for power, unit in units if count and not count % (1 << power)), str(count))
 
 
+def exact_mebibytes(count: int) -> str:
+    return f"{count}Mi" if count % 1024 else f"{count // 1024}Gi"
+
+
 def format_cpu(millicores: float) -> str:
     return f"{millicores / 1000:.3f}".rstrip("0").rstrip(".")
 

@@ -30,7 +30,7 @@ from stowage.cluster.podinfo import PodInfo, asks_alike, flavor_size
 from stowage.cluster.pods import PodIndex
 from stowage.cluster.snapshot import Snapshot
 from stowage.cluster.storage import VolumeIndex
-from stowage.cluster.table import HostTable, Ints
+from stowage.cluster.table import HostTable, Ints, Mask
 from stowage.config import Config, Option, readers
 
 DEFAULT_ZONE = Option("default_availability_zone", readers.TEXT, "nova", "The zone of a node that has none")
@@ -109,6 +109,9 @@ class Cluster:
 
     def allocatable(self, resource: str) -> Ints:
         return self.column(("allocatable", resource), lambda host: host.allocatable.get(resource, 0), np.int64)
+
+    def in_service(self) -> Mask:
+        return self.column("in service", lambda host: host.ready and not host.cordoned, np.bool_)
 
     def pods_on(self, host: Host) -> list[PodInfo]:
         return self.hosts.pods_on(host.row)

@@ -10,11 +10,9 @@ from stowage.engine.own_rules import HeldRoom
 from stowage.engine.steering import steer
 from stowage.engine.verdict import Verdict
 from stowage.filters import builtin
-from stowage.filters.base import Check, ClearedBy, Filter, Request, RequestError
+from stowage.filters.base import BY_PODS, Check, Filter, Request, RequestError
 
 log = logging.getLogger(__name__)
-
-_BY_PODS = ClearedBy.EVICTION | ClearedBy.ARRIVAL
 
 
 class Chain:
@@ -72,7 +70,7 @@ class Chain:
         if verdict.error:
             return verdict
         if cluster.holds and not pod.daemon:
-            reading_pods = [each for each in filters if each.cleared_by & _BY_PODS]
+            reading_pods = [each for each in filters if each.cleared_by & BY_PODS]
             steering = self._held_room.apply(
                 verdict, pod, lambda: self._apply(reading_pods, request, verdict.feasible)[0], waive
             )

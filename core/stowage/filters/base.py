@@ -28,6 +28,10 @@ class ClearedBy(Flag):
     TIME = auto()
 
 
+# What could clear a check that reads other pods.
+BY_PODS = ClearedBy.EVICTION | ClearedBy.ARRIVAL
+
+
 class Detail(NamedTuple):
     """Why one host fails a check. It is worked out only when asked for."""
 

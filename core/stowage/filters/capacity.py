@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stowage.api.objects import Container, Resources
-from stowage.api.quantity import MIB, format_amount, format_cpu
+from stowage.api.quantity import MIB, exact_mebibytes, format_amount, format_cpu
 from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
 from stowage.filters.blockers import some
@@ -147,7 +147,7 @@ def shrink(failed: FailedCheck) -> Iterator[Change]:
     # A pod that is cut to a sliver would be placed, and would not work.
     if not 0 < asked / 4 <= room < asked:
         return
-    shown = format_cpu(room) if resource is CPU else f"{room // MIB}Mi" if room // MIB % 1024 else f"{room >> 30}Gi"
+    shown = format_cpu(room) if resource is CPU else exact_mebibytes(room // MIB)
     limits_count = counts_limits(host, cluster.config)
 
     def resized(container: Container, amount: str) -> Container:

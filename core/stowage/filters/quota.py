@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 from msgspec.structs import replace
 
-from stowage.api.quantity import MIB, QuantityError, format_bytes, format_cpu
+from stowage.api.quantity import MIB, QuantityError, exact_mebibytes, format_bytes, format_cpu
 from stowage.api.resources import PlacementQuota
 from stowage.cluster import Cluster, Host, Ints, PodInfo
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request, Slots
@@ -84,8 +84,7 @@ def _asked(cluster: Cluster, name: str, pod: PodInfo, host: Host) -> int:
 def _spelt(name: str, amount: int) -> int | str:
     """At least that amount, as a manifest has it."""
     if name in ("ram", "disk"):
-        mebibytes = -(-amount // MIB)
-        return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes >> 10}Gi"
+        return exact_mebibytes(-(-amount // MIB))
     return amount if name == "instances" else format_cpu(amount)
 
 

@@ -92,7 +92,7 @@ class Board:
         return self.cluster.hosts.rows.get(pod.node, 0)
 
     def mask(self, names: Iterable[str]) -> Mask:
-        return self.cluster.hosts.mask_of(self.cluster.hosts.rows_of(list(names)))
+        return self.cluster.hosts.named(names)
 
     def tenants(self, names: Iterable[str]) -> list[PodInfo]:
         """The pods that keep those nodes from being empty."""

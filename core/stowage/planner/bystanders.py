@@ -12,9 +12,8 @@ from stowage.api.objects import ObjectMeta, Pod
 from stowage.cluster import Cluster, PodInfo, PodQuery
 from stowage.cluster.index import Watchlist
 from stowage.config.rules import FILTERS
-from stowage.filters.base import ClearedBy, Filter
+from stowage.filters.base import BY_PODS, Filter
 
-_BY_PODS = ClearedBy.EVICTION | ClearedBy.ARRIVAL
 Terms = tuple[PodTerm, ...]
 
 
@@ -26,7 +25,7 @@ class Bystanders:
     def __init__(self, cluster: Cluster, pods: Mapping[str, Pod]) -> None:
         self._cluster, self._pods = cluster, pods
         self._auditor = Auditor(cluster, {})
-        self._filters = [each for each in self._auditor.filters if each.cleared_by & _BY_PODS and not each.native]
+        self._filters = [each for each in self._auditor.filters if each.cleared_by & BY_PODS and not each.native]
         self._plug_ins = any(each.lasting and each.name not in FILTERS.builtin for each in self._filters)
         self._naming: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._needing: dict[Terms, list[str]] = defaultdict(list)

@@ -1,13 +1,13 @@
 """Moving a pod that has no room as things stand: by moving others first, or with the whole of its group."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import numpy as np
 
 from stowage.cluster import Group, Host, Ints, Mask, PodInfo
 from stowage.engine.verdict import Verdict
 from stowage.engine.victims import VictimFinder
-from stowage.filters.base import ClearedBy
 from stowage.planner.board import Board, Chooser
 from stowage.planner.choosers import loads, ranked, tightest
 from stowage.planner.mover import is_bonding, largest_first
@@ -93,12 +93,7 @@ def transfer(board: Board, group: Group, pod: PodInfo, reason: str, within: Mask
 
 def hopeful(board: Board, pod: PodInfo, verdict: Verdict, within: Mask | None = None) -> Mask:
     """The other hosts that would pass if pods left them."""
-    passes = verdict.candidates & ~board.closed
-    passes[board.row(pod)] = False
-    for step in verdict.steps:
-        if not step.cleared_by & ClearedBy.EVICTION:
-            passes &= step.passes
-    return passes if within is None else passes & within
+    return board.targets(pod, replace(verdict, feasible=verdict.open_to_eviction()), within)
 
 
 def _failures(verdict: Verdict) -> Ints:

@@ -122,7 +122,7 @@ class _Spread:
         """The nodes that the skew is measured against, in domains where the pod may use no node."""
         cluster, request = self._cluster, self._request
         usable = admitted(cluster, request.node_rules) & tolerated(cluster, request.pod.spec.tolerations)
-        usable &= cluster.column("in service", lambda host: host.ready and not host.cordoned, np.bool_)
+        usable &= cluster.in_service()
         closed: Mask = domain_totals(usable, cluster.label_domains(self.key)) == 0
         return self._emptiest & self._enough & closed
 

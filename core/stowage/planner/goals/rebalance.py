@@ -93,7 +93,7 @@ def _settle(board: Board, drift: Drift) -> bool:
 def _relieve(board: Board) -> set[str]:
     """Take pods off the fullest host until it is not, and so on. Returns the hosts that were relieved."""
     cluster, relieved = board.cluster, set()
-    serving = cluster.column("in service", lambda host: host.ready and not host.cordoned, np.bool_)
+    serving = cluster.in_service()
     usual = max(each.used(cluster)[serving].sum() / max(each.limit(cluster)[serving].sum(), 1) for each in (CPU, RAM))
     due = serving.copy()
     while (load := loads(cluster) * due).max() > usual + _TOLERANCE and not board.out_of_time():

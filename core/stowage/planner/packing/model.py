@@ -11,7 +11,6 @@ from stowage.api import keys
 from stowage.api.requests import PODS
 from stowage.cluster import Cluster, Floats, Ints, Mask, PodInfo, PodQuery, Usage
 from stowage.cluster.table import domain_totals
-from stowage.filters.base import ClearedBy
 from stowage.filters.builtin.fit import requested
 from stowage.inventory.capacity import CPU, DISK, RAM, limit_hosts
 from stowage.planner.board import Board
@@ -95,11 +94,7 @@ def _suitable(board: Board, pod: PodInfo) -> Mask:
     with board.mover.lifted(pod):
         verdict = board.mover.judge(pod)
     board.timer.note_judging(started)
-    passes = verdict.candidates.copy()
-    for step in verdict.steps:
-        if not step.cleared_by & ClearedBy.EVICTION:
-            passes &= step.passes
-    return passes
+    return verdict.open_to_eviction()
 
 
 def _dimensions(cluster: Cluster, pods: list[PodInfo]) -> tuple[Floats, Floats]:
