@@ -1,4 +1,4 @@
-"""The difference between a node and what it should be, as the next request to send.
+"""The difference between a node and what it should be, as the next request to send; and a status write.
 
 Every patch carries the uid and resourceVersion that it was computed from. So it cannot bring a deleted node back, touch
 a namesake, or overwrite a change that the operator has not seen.
@@ -8,7 +8,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from stowage.api import keys
-from stowage.api.objects import JSON, Taint
+from stowage.api.kinds import Kind
+from stowage.api.objects import JSON, Object, ObjectMeta, Taint
 from stowage.api.ownership import FIELD_MANAGER, MANAGED_TAINTS, NODE, ObservedNode
 from stowage.inventory.node_labels import Desired
 from stowage.kube.client import APPLY_PATCH, MERGE_PATCH, KubeClient
@@ -84,3 +85,10 @@ async def send(client: KubeClient, name: str, patch: Patch) -> None:
         params["force"] = "true"
     path = NODE.path(name=name)
     await client.request("PATCH", path, params=params, body=patch.body, content_type=patch.content_type, accept=_BRIEF)
+
+
+async def send_status(client: KubeClient, kind: Kind[Object], meta: ObjectMeta, status: object) -> bytes:
+    """Merge into the status of that very version of a resource."""
+    body = {"metadata": {"uid": meta.uid, "resourceVersion": meta.resource_version}, "status": status}
+    path, params = f"{kind.path(meta.namespace, meta.name)}/status", {"fieldManager": FIELD_MANAGER}
+    return await client.request("PATCH", path, params=params, body=body, content_type=MERGE_PATCH)

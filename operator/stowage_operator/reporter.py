@@ -9,17 +9,17 @@ from typing import NamedTuple
 from stowage.analysis.compliance import group_report
 from stowage.analysis.drift import Drift
 from stowage.api import keys
-from stowage.api.objects import JSON
+from stowage.api.objects import JSON, ObjectMeta
 from stowage.api.ownership import FIELD_MANAGER
 from stowage.cluster.events import AggregateChanged, Event, GroupChanged
 from stowage.kube import KubeClient, KubeError
-from stowage.kube.client import MERGE_PATCH
 from stowage.kube.events import Subject, post_event
 from stowage_operator import status
 from stowage_operator.drift import DriftSearch
 from stowage_operator.findings import FindingsIndex
 from stowage_operator.fleet.aggregates import AggregateUsage
 from stowage_operator.gate import WriteGate
+from stowage_operator.patches import send_status
 from stowage_operator.view import Key, View, kind_of
 from stowage_operator.workqueue import WorkQueue
 
@@ -65,13 +65,10 @@ class StatusReporter:
         """Take a version of a resource from kopf."""
         meta, uid = body["metadata"], body["metadata"]["uid"]
         if deleted:
-            self.forget(uid)
+            self._observed.pop(uid, None)
             return
         self._observed[uid] = ObservedResource(uid, meta["generation"], meta["resourceVersion"], body.get("status", {}))
         self._view.mark_dirty(resources=[(meta.get("namespace", ""), meta["name"])])
-
-    def forget(self, uid: str) -> None:
-        self._observed.pop(uid, None)
 
     def review_soft_groups(self) -> None:
         if self._review is None:
@@ -84,7 +81,7 @@ class StatusReporter:
     def _on_change(self, event: Event) -> None:
         # kopf does not report what was deleted while its watch was down.
         if isinstance(event, GroupChanged | AggregateChanged) and event.old and not event.new:
-            self.forget(event.old.uid)
+            self._observed.pop(event.old.uid, None)
 
     async def _reconcile(self, key: Key) -> None:
         drift = await self._drift.of(key)
@@ -127,19 +124,9 @@ class StatusReporter:
         return left > 0
 
     async def _write(self, key: Key, observed: ObservedResource, wanted: JSON) -> None:
-        kind = kind_of(key)
+        kind, meta = kind_of(key), ObjectMeta(key[1], key[0], observed.uid, observed.resource_version)
         # The precondition keeps a late write from undoing a newer one, and so `started` from ever being unset.
-        body = {
-            "metadata": {"uid": observed.uid, "resourceVersion": observed.resource_version},
-            "status": status.merge_patch(observed.status, wanted),
-        }
-        request = self._client.request(
-            "PATCH",
-            f"{kind.path(*key)}/status",
-            params={"fieldManager": FIELD_MANAGER},
-            body=body,
-            content_type=MERGE_PATCH,
-        )
+        request = send_status(self._client, kind, meta, status.merge_patch(observed.status, wanted))
         if await self._gate.write(kind.name, request):
             for event in status.events(observed.status, wanted):
                 await self._post(key, observed.uid, event)

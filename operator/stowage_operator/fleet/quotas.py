@@ -4,15 +4,14 @@ import asyncio
 
 from stowage.api import kinds
 from stowage.api.objects import JSON
-from stowage.api.ownership import FIELD_MANAGER
 from stowage.api.quantity import exact_bytes, exact_cpu
 from stowage.api.resources import PlacementQuota
 from stowage.cluster import Cluster
 from stowage.inventory import quotas
 from stowage.kube import KubeClient, KubeError
-from stowage.kube.client import MERGE_PATCH
 from stowage_operator.fleet.paced import PacedJob
 from stowage_operator.gate import WriteGate
+from stowage_operator.patches import send_status
 from stowage_operator.view import View
 
 
@@ -30,26 +29,15 @@ class QuotaReporter(PacedJob):
         self._client = client
 
     async def round(self) -> None:
-        every, failure = self._view.objects(PlacementQuota), None
+        kind, every, failure = kinds.PLACEMENT_QUOTA, self._view.objects(PlacementQuota), None
         for key in list(every):
             if (quota := every.get(key)) and (wanted := quota_status(self._view, quota)) != quota.status:
                 if not self._gate.is_open:
                     raise KubeError("the status of quotas is left unwritten")
                 try:
-                    await self._write(quota, wanted)
+                    await self._gate.write(kind.name, send_status(self._client, kind, quota.metadata, wanted))
                 except KubeError as error:
                     failure = error
             await asyncio.sleep(0)
         if failure:
             raise failure
-
-    async def _write(self, quota: PlacementQuota, wanted: JSON) -> None:
-        kind, meta = kinds.PLACEMENT_QUOTA, quota.metadata
-        request = self._client.request(
-            "PATCH",
-            f"{kind.path(meta.namespace, meta.name)}/status",
-            params={"fieldManager": FIELD_MANAGER},
-            body={"metadata": {"uid": meta.uid, "resourceVersion": meta.resource_version}, "status": wanted},
-            content_type=MERGE_PATCH,
-        )
-        await self._gate.write(kind.name, request)

@@ -17,11 +17,11 @@ from stowage.api.plans import MovePlan
 from stowage.api.progress import FINAL, UNDER_WAY, PlanStatus, Progress, is_under_way, read_status
 from stowage.config import Config
 from stowage.kube import ApiError, KubeClient, KubeError
-from stowage.kube.client import MERGE_PATCH
 from stowage.kube.events import Subject, post_event
 from stowage.text import counted
 from stowage_operator.gate import WriteGate
 from stowage_operator.metrics import Metrics
+from stowage_operator.patches import send_status
 from stowage_operator.plans.run import Run
 from stowage_operator.status import plan_conditions
 
@@ -150,10 +150,8 @@ class PlanRunner:
             status.progress = Progress(advanced_at=round(time.time(), 3))
         if status == before or not self._gate.is_open:
             return
-        body = {"metadata": {"uid": meta.uid, "resourceVersion": meta.resource_version}, "status": status}
-        path, params = f"{kinds.MOVE_PLAN.path('', meta.name)}/status", {"fieldManager": FIELD_MANAGER}
         try:
-            written = await self._client.request("PATCH", path, params=params, body=body, content_type=MERGE_PATCH)
+            written = await send_status(self._client, kinds.MOVE_PLAN, meta, status)
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
