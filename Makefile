@@ -6,7 +6,8 @@ WORKERS ?= 3
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile
+# In the order of collection, the long end-to-end files start early and the short unit ones fill the end.
+PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile --no-loadscope-reorder
 
 .PHONY: test unit e2e lint format setup chromium clean manifests e2e-kind demo conformance chaos bench
 

@@ -24,11 +24,10 @@ NOT_ASKED_BY_ANNOTATION = {
     keys.PREFIX,
     keys.API_VERSION,
     keys.SERVER_GROUP,
-    keys.CLAIM,
-    keys.DECISION,
+    *keys.WRITTEN,
+    keys.KEPT,
     "stowage.dev/scheduling",
     "stowage.dev/movable",
-    keys.WOKEN,
     keys.INVENTORY,
     keys.MANAGED_LABELS,
 }

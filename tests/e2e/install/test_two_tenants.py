@@ -3,19 +3,21 @@
 import re
 import shlex
 from collections import Counter
+from functools import partial
 
 from stowage.api import keys
 from tests.e2e.harness import EXAMPLES, Cluster, pod, wait_until_equal
 from tests.e2e.install.release import Release
-from tests.e2e.install.tenants import dry_run, refusal
+from tests.e2e.install.tenants import refusal
 
 
 def test_an_unmodified_chart_keeps_to_each_tenants_hosts_and_quota(cluster: Cluster, release: Release, tmp_path):
     release.install()
     cluster.run_stowage()
     cluster.given_example("s1-two-tenants")
-    bypassing = pod("probe", namespace="shop", nodeName="vault01")
-    wait_until_equal(lambda: "requires that Stowage" in refusal(lambda: dry_run(cluster.api, bypassing)), True)
+    probe = pod("probe", namespace="shop", nodeName="vault01")
+    bypass = partial(cluster.api.request, "POST", "/api/v1/namespaces/shop/pods", probe, query={"dryRun": "All"})
+    wait_until_equal(lambda: "requires that Stowage" in refusal(bypass), True)
 
     for command in re.findall(r"^helm (.*)", (EXAMPLES / "README.md").read_text(), re.MULTILINE):
         release.helm(*(tmp_path / word if word == "app" else word for word in shlex.split(command, comments=True)))

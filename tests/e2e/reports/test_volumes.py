@@ -27,7 +27,9 @@ def test_a_group_waits_for_its_last_volume_and_is_then_tied_to_its_nodes(stowage
     documented = next(line for line in (ROOT / "docs/input.md").read_text().splitlines() if "> cluster.json" in line)
     dump = json.loads(stowage.kubectl(*documented.split()[1:-2]).stdout)["items"]
     from_dump = report("audit", "--without", "a", given=dump)
-    assert (from_dump["pods"], from_dump["notChecked"]) == (drained["pods"], [])
+    assert from_dump["pods"] == drained["pods"]
+    # A dump with no budget in it cannot show that the cluster has none.
+    assert from_dump["notChecked"] == ["PodDisruptionBudgets that were not read"]
 
 
 def test_what_may_not_be_listed_is_not_checked_and_stops_nothing(cluster: Cluster):
