@@ -461,7 +461,7 @@ data:
               defaultingType: List
     extenders:
       - urlPrefix: http://127.0.0.1:8888
-        filterVerb: filter
+        filterVerb: filter?only=best
         prioritizeVerb: prioritize
         preemptVerb: preempt
         bindVerb: bind

@@ -24,11 +24,6 @@ def default_lease(scheduler_name: str) -> str:
     return f"kube-system/{scheduler_name}-scheduler"
 
 
-def default_profile(scheduler_name: str, attached: bool = False) -> str:
-    """A cluster's own scheduler keeps its InterPodAffinity plugin."""
-    return "compatible" if attached or scheduler_name == "default-scheduler" else "fast"
-
-
 def scheduler_config(
     *,
     extender_url: str,
@@ -46,8 +41,10 @@ def scheduler_config(
     connection: dict[str, Any] = {"qps": 5000, "burst": 5000}
     if kubeconfig:
         connection["kubeconfig"] = str(kubeconfig)
+    # A cluster's own scheduler keeps its InterPodAffinity plugin, and may have other extenders.
+    attached = opt_in or tls is not None or scheduler_name == "default-scheduler"
     # Pods that do not opt in never reach the extender, so they need every built-in plugin.
-    plugins = {} if opt_in else _plugins(profile or default_profile(scheduler_name, attached=tls is not None))
+    plugins = {} if opt_in else _plugins(profile or ("compatible" if attached else "fast"))
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
@@ -55,7 +52,7 @@ def scheduler_config(
         "leaderElection": {"leaderElect": True, "resourceNamespace": lease_namespace, "resourceName": lease_name},
         "percentageOfNodesToScore": percentage_of_nodes_to_score,
         "profiles": [{"schedulerName": scheduler_name, **plugins}],
-        "extenders": [_extender(extender_url, tls, opt_in)],
+        "extenders": [_extender(extender_url, tls, opt_in, attached)],
     }
 
 
@@ -80,10 +77,11 @@ def _disabled(*names: str) -> dict[str, Any]:
     return {"disabled": [{"name": name} for name in names]}
 
 
-def _extender(url: str, tls: ClientTls | None, opt_in: bool) -> dict[str, Any]:
+def _extender(url: str, tls: ClientTls | None, opt_in: bool, attached: bool) -> dict[str, Any]:
     extender: dict[str, Any] = {
         "urlPrefix": url.rstrip("/"),
-        "filterVerb": "filter",
+        # Given one host, the scheduler skips scoring. A later extender could refuse it, and would need a choice.
+        "filterVerb": "filter" if attached else "filter?only=best",
         "prioritizeVerb": "prioritize",
         "preemptVerb": "preempt",
         "bindVerb": "bind",

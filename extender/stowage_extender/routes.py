@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 import msgspec
@@ -42,8 +43,15 @@ def verbs_app(verbs: Verbs, metrics: Metrics) -> web.Application:
 
         return handle
 
+    shortlist = handler("filter", wire.Args, verbs.filter)
+    best = handler("filter", wire.Args, partial(verbs.filter, only_best=True))
+
+    async def filter_(request: web.Request) -> web.Response:
+        # A query and not a route, so that the same scheduler configuration works with an older image.
+        return await (best if request.query.get("only") == "best" else shortlist)(request)
+
     app = web.Application(client_max_size=MAX_REQUEST_BYTES)
-    app.router.add_post("/filter", handler("filter", wire.Args, verbs.filter))
+    app.router.add_post("/filter", filter_)
     app.router.add_post("/prioritize", handler("prioritize", wire.Args, verbs.prioritize))
     app.router.add_post("/bind", handler("bind", wire.BindArgs, verbs.bind))
     app.router.add_post("/preempt", handler("preempt", wire.PreemptArgs, verbs.preempt))

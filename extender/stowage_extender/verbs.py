@@ -8,7 +8,7 @@ from stowage.api.objects import Pod
 from stowage.cluster import Ints
 from stowage.engine import Engine, Ranking
 from stowage.engine.contest import Contest
-from stowage.engine.ranking import HOST_SUBSET_SIZE
+from stowage.engine.ranking import HOST_SUBSET_SIZE, TIERS
 from stowage.errors import StowageError
 from stowage_extender import wire
 from stowage_extender.annotator import PodRef
@@ -57,7 +57,8 @@ class Verbs:
         # Scores are normalised over all the hosts that passed, which prioritize no longer sees.
         self._last_scores: tuple[Pod, dict[str, int]] | None = None
 
-    async def filter(self, args: wire.Args) -> wire.FilterResult:
+    async def filter(self, args: wire.Args, only_best: bool = False) -> wire.FilterResult:
+        """With `only_best`, hosts that prioritize would outscore are left out. For one host, it is not even called."""
         pod, uid, hosts = args.pod, args.pod.metadata.uid, self._cluster.hosts
         if problem := await self._wait_to_decide(pod):
             return wire.FilterResult(error=problem)
@@ -76,7 +77,8 @@ class Verbs:
             self._waker.refused(pod, decision.verdict, len(rows), refusal, self._gangs.members())
             return self._refuse(args, rows, refusal)
         self._waker.passed(uid)
-        shortlist = decision.ranking.best(self._cluster.config[HOST_SUBSET_SIZE])
+        size = self._cluster.config[HOST_SUBSET_SIZE]
+        shortlist = decision.ranking.best(size, decisive=TIERS) if only_best else decision.ranking.best(size)
         self._filtered.add(pod, Contest.of(decision, shortlist, pinned))
         if pinned:
             placement = self._early.pin(pod, decision)

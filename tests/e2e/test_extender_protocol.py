@@ -50,6 +50,14 @@ def test_filter_and_prioritize_serve_names_and_whole_nodes(cluster, ask):
     assert [each["Score"] for each in reply] == [8, 10, 9, 10, 0]
 
 
+@pytest.mark.parametrize(("offered", "best"), [(NAMES, ["also-large", "large"]), (["small", "medium"], ["medium"])])
+def test_filter_can_leave_out_the_hosts_that_prioritize_would_outscore(cluster, ask, offered, best):
+    body = {"Pod": cluster.api.create(pod("p")), "NodeNames": offered}
+
+    assert ask("filter?only=best", body)[1] == {"NodeNames": best}
+    assert {each["Host"] for each in ask("prioritize", body)[1] if each["Score"] == 10} == set(best)
+
+
 def test_bind_checks_again_and_a_refusal_names_the_rule(cluster, ask):
     first, second = (cluster.api.create(pod(name, group="apart")) for name in ("first", "second"))
 

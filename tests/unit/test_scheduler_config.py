@@ -31,6 +31,14 @@ def test_no_pod_or_node_gets_past_the_extender(profile):
     assert config["percentageOfNodesToScore"] == 100
 
 
+@pytest.mark.parametrize(
+    ("flags", "verb"),
+    [([], "filter?only=best"), (["--scheduler-name=default-scheduler"], "filter"), (["--opt-in"], "filter")],
+)
+def test_a_scheduler_that_may_have_other_extenders_gets_a_choice_of_hosts(flags, verb):
+    assert printed(*flags)["extenders"][0]["filterVerb"] == verb
+
+
 def test_only_fast_turns_the_pod_affinity_filter_off():
     compatible, fast = (printed(f"--profile={name}")["profiles"][0]["plugins"] for name in ("compatible", "fast"))
 

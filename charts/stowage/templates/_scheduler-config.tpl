@@ -32,7 +32,7 @@ profiles:
           defaultingType: List
 extenders:
   - urlPrefix: http://127.0.0.1:{{ .Values.extender.port }}
-    filterVerb: filter
+    filterVerb: filter?only=best
     prioritizeVerb: prioritize
     preemptVerb: preempt
     bindVerb: bind

@@ -24,7 +24,7 @@ class Contest(NamedTuple):
         counts = int(np.count_nonzero(decision.verdict.candidates)), len(ranking.rows)
         if len(ranking.rows) == 1:
             return cls(*counts, names[ranking.rows[0]], None, FILTERS)
-        top = shortlist if len(shortlist.rows) > 1 else ranking.top_two()
+        top = shortlist if len(shortlist.rows) > 1 else ranking.best(2, decisive=())
         tier = next((tier for tier, scores in top.scores.items() if scores[0] != scores[1]), None)
         return cls(*counts, names[top.rows[0]], names[top.rows[1]], tier or (TIE if final else SCHEDULER))
 

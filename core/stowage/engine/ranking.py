@@ -53,14 +53,14 @@ class Ranking:
     def shortlist(self, size: int) -> Ints:
         return self.best(size).rows
 
-    def best(self, size: int) -> "Ranking":
-        """The `size` best of the hosts that tie on the first two tiers, best first; with 0, every host."""
+    def best(self, size: int, decisive: tuple[str, ...] = _DECISIVE) -> "Ranking":
+        """The `size` best of the hosts that tie on the `decisive` tiers, best first; with 0, every host."""
         kept, tied = [], np.arange(len(self.rows))
         if size and len(tied):
             for tier, scores in self.scores.items():
                 values = scores if len(tied) == len(scores) else scores.take(tied)
                 leading = (values == values.max()).nonzero()[0]
-                if tier in _DECISIVE or len(leading) >= size:
+                if tier in decisive or len(leading) >= size:
                     tied = tied.take(leading)
                 elif len(tied) > size:
                     cut = np.partition(values, -size)[-size]
@@ -69,17 +69,6 @@ class Ranking:
             tied = tied if self.defers else tied[:size]
         order = self._order(np.concatenate([*kept, tied]))
         return Ranking(self.rows[order], {tier: scores[order] for tier, scores in self.scores.items()}, {}, self.defers)
-
-    def top_two(self) -> "Ranking":
-        """The best two of at least two hosts, in whichever tier they differ."""
-        found: list[int] = []
-        for _ in range(2):
-            tied = np.delete(np.arange(len(self.rows)), found)
-            for scores in self.scores.values():
-                values = scores[tied]
-                tied = tied[values == values.max()]
-            found.append(tied[0])
-        return Ranking(self.rows[found], {tier: scores[found] for tier, scores in self.scores.items()}, {})
 
     def _order(self, positions: Ints) -> Ints:
         if not self.scores:
