@@ -1,4 +1,7 @@
-"""An extender that does no work: Stowage's HTTP stack, verbs, shortlist and Binding, with no state and no rules."""
+"""An extender that does no work: Stowage's HTTP stack, verbs and Binding, with no state and no rules.
+
+Every host ties for it, so it hands back a full shortlist.
+"""
 
 import asyncio
 import sys
