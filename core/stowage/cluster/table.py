@@ -274,3 +274,15 @@ def domain_totals(values: NDArray[np.number | np.bool_], domains: Ints) -> Float
     totals = np.bincount(domains[rows], weights=values[rows], minlength=int(domains.max()) + 1)
     totals[0] = 0
     return totals.take(domains).astype(np.float64, copy=False)
+
+
+def domains_without(rows: Ints | Sequence[int], domains: Ints) -> Mask:
+    """For each row, whether none of `rows` is in its domain; true for a row that has no domain."""
+    if not len(rows):
+        return np.ones(len(domains), dtype=np.bool_)
+    occupied = domains.take(rows)
+    # The domains after the last occupied one are clipped to the last entry.
+    free = np.ones(occupied.max() + 2, dtype=np.bool_)
+    free[occupied] = False
+    free[0] = True
+    return free.take(domains, mode="clip")

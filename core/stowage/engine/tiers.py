@@ -86,7 +86,9 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
     by_key: dict[str, Floats] = defaultdict(lambda: np.zeros(cluster.hosts.size))
     for term in pod.rules.preferred:
         if term.topology_key in cluster.hosts.label_keys:
-            by_key[term.topology_key] += term.weight * cluster.pods.counts(PodQuery.matching_all([term]))
+            counts = cluster.pods.counts(PodQuery.matching_all([term]))
+            occupied = (counts != 0).nonzero()[0]
+            by_key[term.topology_key][occupied] += term.weight * counts.take(occupied)
     for found in cluster.pods.influencing(pod):
         # A term on a label that no node has can affect nothing, and would cost every pod a column.
         for key in found.weights.keys() & cluster.hosts.label_keys.keys():
@@ -96,7 +98,7 @@ def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | No
     if sums is None:
         return None
     low, high = sums.min(), sums.max()
-    return None if low == high else np.floor(100 * ((sums - low) / (high - low)))
+    return None if low == high else np.floor(100 * ((sums - low if low else sums) / (high - low)))
 
 
 def _soft_taints(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:

@@ -5,7 +5,7 @@ from functools import partial
 
 from stowage.api.affinity import PodTerm
 from stowage.cluster import Cluster, Host, Mask, PodInfo, PodQuery
-from stowage.cluster.table import domain_totals
+from stowage.cluster.table import domain_totals, domains_without
 from stowage.cluster.terms import Matches
 from stowage.filters import affinity_violations
 from stowage.filters.base import Check, ClearedBy, Detail, Filter, Request
@@ -90,7 +90,7 @@ def _anti_affinity(term: PodTerm, pod: PodInfo, cluster: Cluster) -> Check:
     def slots() -> Slots:
         return Slots(1 if cluster.pods.matches(query, pod) else UNLIMITED, domains)
 
-    passes = domain_totals(cluster.pods.counts(query), domains) == 0
+    passes = domains_without((cluster.pods.counts(query) != 0).nonzero()[0], domains)
     reason = f"a pod in the node's {term.topology_key} matches required pod anti-affinity"
     return Check(passes, reason, detail, violation=partial(affinity_violations.too_near, cluster, term), slots=slots)
 
@@ -105,7 +105,7 @@ def _symmetry(repelling: list[Matches], cluster: Cluster) -> Check | None:
         return None
     passes = cluster.hosts.live.copy()
     for key, occupied in rows.items():
-        passes &= domain_totals(cluster.hosts.mask_of(occupied), cluster.label_domains(key)) == 0
+        passes &= domains_without(occupied, cluster.label_domains(key))
 
     def owners(key: str) -> Neighbours:
         def find() -> Iterator[PodInfo]:

@@ -41,11 +41,13 @@ class NormalisedWeigher(Weigher):
         values = self._raw_at(request, cluster, rows)
         if len(rows) < 2:
             return np.zeros(len(rows))
-        low, high = 0.0 if self.from_zero else values.min(), values.max()
+        lowest, high = values.min(), values.max()
+        low = 0.0 if self.from_zero else lowest
         if high <= low:
             return np.zeros(len(rows))
-        scores: Floats = np.maximum(values, low) if self.from_zero else values - low
-        scores /= high - low
+        if lowest < low:
+            values = np.maximum(values, low)
+        scores: Floats = (values - low if low else values) / (high - low)
         scores *= multiplier
         return scores
 
