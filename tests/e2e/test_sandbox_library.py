@@ -22,6 +22,7 @@ from tests.e2e.harness import (
     wait_for,
     wait_until_equal,
 )
+from tests.e2e.harness.nesting import nested_deeply
 
 
 def has_ended(pid: int) -> bool:
@@ -39,6 +40,13 @@ def test_a_bare_node_becomes_ready_and_stays_untainted(cluster: Cluster):
     assert [(each["type"], each["status"]) for each in conditions] == [("Ready", "True")]
     assert cluster.api.get("Node", "bare")["status"]["allocatable"]["pods"] == "110"
     assert "taints" not in cluster.api.get("Node", "bare")["spec"]
+
+
+def test_a_deeply_nested_node_does_not_stop_the_kubelet(cluster: Cluster):
+    cluster.create(node("a"))
+    with nested_deeply(cluster, "/api/v1/nodes/a", "node"):
+        cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
+        assert wait_for(lambda: cluster.api.get("Node", "bare")["status"].get("conditions"))
 
 
 def test_an_ordered_stateful_set_starts_and_rolls(cluster: Cluster):

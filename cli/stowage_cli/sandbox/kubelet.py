@@ -86,6 +86,8 @@ def _now() -> str:
 
 def main() -> None:
     setup_logging()
+    # The API server lets an object nest 10,000 deep, and json recurses for each level.
+    sys.setrecursionlimit(12_000)
     api = Client(sys.argv[1], Path(sys.argv[2]), os.environ[TOKEN_VARIABLE])
     threading.Thread(target=Provisioner(api).run, daemon=True).start()
     Kubelet(api).run()
