@@ -85,8 +85,8 @@ def annotations(cluster, name):
     return cluster.api.get("Pod", name)["metadata"].get("annotations", {})
 
 
-def local_volume(name, key, value):
-    """A claim, and a volume for it that only the nodes with that label reach."""
+def given_local_volume(cluster, name, key, value):
+    """A bound claim, whose volume only the nodes with that label reach."""
     there = {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]}
     spec = {
         "accessModes": CLAIM["accessModes"],
@@ -96,7 +96,9 @@ def local_volume(name, key, value):
         "nodeAffinity": {"required": there},
     }
     claim = CLAIM | {"volumeName": name, "storageClassName": ""}
-    return (
+    cluster.create(
         {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec},
         {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": claim},
     )
+    # kube-scheduler can miss the binding of a claim whose pod it has just refused, and then waits five minutes.
+    wait_until_equal(lambda: cluster.api.get("PersistentVolumeClaim", name)["status"]["phase"], "Bound")

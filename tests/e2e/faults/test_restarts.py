@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.e2e.faults.support import CLAIM, local_volume, priority_class, with_volume
+from tests.e2e.faults.support import CLAIM, given_local_volume, priority_class, with_volume
 from tests.e2e.harness import flavor, group, node, pod, read_manifests, stateful_set, wait_for, wait_until_equal
 
 ZONE = "topology.kubernetes.io/zone"
@@ -24,7 +24,8 @@ def held(cluster):
 
 def run_db(cluster):
     """`db` has the only room for a large pod, and `rival` waits for it."""
-    cluster.given(node("only"), flavor("large", 6, "1Gi"), *local_volume("db", "kubernetes.io/hostname", "only"))
+    given_local_volume(cluster, "db", "kubernetes.io/hostname", "only")
+    cluster.given(node("only"), flavor("large", 6, "1Gi"))
     cluster.create(with_volume("db", annotations=LARGE))
     cluster.wait_placed("db")
     cluster.create(pod("rival", annotations=LARGE))
@@ -102,12 +103,8 @@ def test_the_place_is_kept_no_longer_and_no_more_than_is_configured(cluster, con
 
 def test_a_zonal_volume_keeps_its_group_place_and_room_on_another_node_when_its_own_is_drained(stowage):
     hosts = (node(name, labels={ZONE: "a"}) for name in ("a1", "a2"))
-    stowage.given(
-        *hosts,
-        flavor("large", 6, "1Gi"),
-        group("db", "anti-affinity", topologyKey=ZONE),
-        *local_volume("db", ZONE, "a"),
-    )
+    given_local_volume(stowage, "db", ZONE, "a")
+    stowage.given(*hosts, flavor("large", 6, "1Gi"), group("db", "anti-affinity", topologyKey=ZONE))
     stowage.create(with_volume("db", group="db", annotations=LARGE))
     drained = stowage.wait_placed("db")
     (other,) = {"a1", "a2"} - {drained}

@@ -11,7 +11,7 @@ import yaml
 from charts.generate import CHART, DEPLOY, NAMESPACE
 from stowage.api import keys
 from stowage_cli.sandbox import Object
-from tests.e2e.faults.support import local_volume, priority_class, with_volume
+from tests.e2e.faults.support import given_local_volume, priority_class, with_volume
 from tests.e2e.harness import Cluster, aggregate, deployment, flavor, group, node, pod, wait_for, wait_until_equal
 from tests.e2e.install.release import Release, RunningPod
 from tests.e2e.install.tenants import client_for, refusal
@@ -93,10 +93,11 @@ def test_the_installed_roles_keep_room_and_preempt_and_allow_no_more(cluster: Cl
     cluster.api.delete("Lease", "stowage-scheduler", NAMESPACE)
     running = release.run(*release.pods("scheduler", 1)).wait_ready()
     large = {"annotations": {keys.FLAVOR: "large"}, "nodeSelector": {keys.HOSTNAME: "a"}}
-    cluster.create(flavor("large", 6, "1Gi"), priority_class("high", 10), *local_volume("db", keys.HOSTNAME, "a"))
+    cluster.create(flavor("large", 6, "1Gi"), priority_class("high", 10))
+    given_local_volume(cluster, "db", keys.HOSTNAME, "a")
     cluster.create(with_volume("db", **large))
     cluster.wait_placed("db")
-    wait_for(lambda: keys.KEPT in cluster.api.get("PersistentVolume", "db")["metadata"]["annotations"], "the record")
+    wait_for(lambda: keys.KEPT in cluster.api.get("PersistentVolume", "db")["metadata"].get("annotations", {}))
 
     cluster.create(pod("urgent", priorityClassName="high", **large))
     assert cluster.wait_settled(placed=1) == {"urgent": "a"}
@@ -163,7 +164,8 @@ def test_uninstalling_keeps_resources_and_labels_until_cleanup(cluster: Cluster,
     cluster.api.delete("Lease", "stowage-operator", NAMESPACE)
     operator = release.run(*release.pods("operator", 1))
     cluster.create(aggregate("gold", hosts=["a"], taints=[TAINT]), group("db", "affinity"))
-    cluster.create(*local_volume("db", keys.HOSTNAME, "a"), pod("waiting"))
+    given_local_volume(cluster, "db", keys.HOSTNAME, "a")
+    cluster.create(pod("waiting"))
     records = {"PersistentVolume": ("db", keys.KEPT), "Pod": ("waiting", keys.PREEMPTING)}
     for kind, (name, key) in records.items():
         cluster.api.patch(kind, name, {"metadata": {"annotations": {key: "{}"}}})
