@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stowage.caching import LargeKeys
 from stowage.cluster.host import Host
@@ -269,11 +269,18 @@ class HostTable:
 def domain_totals(values: NDArray[np.number | np.bool_], domains: Ints) -> Floats:
     """For each row, the sum of `values` over the rows of its domain; 0 for a row that has no domain."""
     rows = (values != 0).nonzero()[0]
+    return sparse_totals(rows, values.take(rows), domains)
+
+
+def sparse_totals(rows: Ints | Sequence[int], values: ArrayLike, domains: Ints) -> Floats:
+    """`domain_totals` of the values of just these rows, which may repeat."""
     if not len(rows):
         return np.zeros(len(domains))
-    totals = np.bincount(domains[rows], weights=values[rows], minlength=int(domains.max()) + 1)
+    occupied = domains.take(rows)
+    # The domains after the last occupied one are clipped to the last entry.
+    totals = np.bincount(occupied, weights=values, minlength=occupied.max() + 2)
     totals[0] = 0
-    return totals.take(domains).astype(np.float64, copy=False)
+    return totals.take(domains, mode="clip").astype(np.float64, copy=False)
 
 
 def domains_without(rows: Ints | Sequence[int], domains: Ints) -> Mask:
@@ -281,7 +288,6 @@ def domains_without(rows: Ints | Sequence[int], domains: Ints) -> Mask:
     if not len(rows):
         return np.ones(len(domains), dtype=np.bool_)
     occupied = domains.take(rows)
-    # The domains after the last occupied one are clipped to the last entry.
     free = np.ones(occupied.max() + 2, dtype=np.bool_)
     free[occupied] = False
     free[0] = True

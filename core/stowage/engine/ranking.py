@@ -61,7 +61,7 @@ class Ranking:
                 values = scores if len(tied) == len(scores) else scores.take(tied)
                 leading = (values == values.max()).nonzero()[0]
                 if tier in decisive or len(leading) >= size:
-                    tied = tied.take(leading)
+                    tied = leading if values is scores else tied.take(leading)
                 elif len(tied) > size:
                     cut = np.partition(values, -size)[-size]
                     kept.append(tied.compress(values > cut))
@@ -114,7 +114,7 @@ class Ranker:
                 scores = weigher.scores(request, self._cluster, rows)
                 if scores is None:
                     continue
-                if scores.shape == rows.shape and np.abs(scores).max() <= readers.LARGEST:
+                if scores.shape == rows.shape and -readers.LARGEST <= scores.min() <= scores.max() <= readers.LARGEST:
                     weights[weigher.name] = scores
                 else:
                     problem = f"it must give each host one number, no larger than {readers.LARGEST:g}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from stowage.api import keys
 from stowage.cluster import Cluster, Floats, Ints, PodQuery
-from stowage.cluster.table import domain_totals
+from stowage.cluster.table import domain_totals, sparse_totals
 from stowage.config import Option, readers
 from stowage.filters.base import Request
 from stowage.filters.builtin.spread import soft_constraints, spread_query
@@ -51,11 +51,8 @@ def controller_spread(request: Request, cluster: Cluster, rows: Ints) -> Floats 
     occupied = (counts != 0).nonzero()[0]
     if not len(occupied):
         return None
-    zones, on_host = cluster.group_domains(keys.AVAILABILITY_ZONE), counts.take(occupied)
-    # A zone that has no pod is clipped to the last entry, which is 0.
-    in_zone = np.append(np.bincount(zones.take(occupied), weights=-on_host), 0.0)
-    in_zone[0] = 0
-    scores: Floats = in_zone.take(zones, mode="clip")
+    on_host = counts.take(occupied)
+    scores = sparse_totals(occupied, -on_host, cluster.group_domains(keys.AVAILABILITY_ZONE))
     scores[occupied] -= on_host / (on_host.max() + 1)
     return scores.take(rows)
 
@@ -83,22 +80,33 @@ def _node_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | N
 
 def _pod_affinity(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:
     pod = request.info
-    by_key: dict[str, Floats] = defaultdict(lambda: np.zeros(cluster.hosts.size))
+    # By topologyKey: rows, and the weights on them.
+    by_key: dict[str, list[tuple[Ints, Ints]]] = defaultdict(list)
     for term in pod.rules.preferred:
         if term.topology_key in cluster.hosts.label_keys:
             counts = cluster.pods.counts(PodQuery.matching_all([term]))
-            occupied = (counts != 0).nonzero()[0]
-            by_key[term.topology_key][occupied] += term.weight * counts.take(occupied)
+            if len(occupied := (counts != 0).nonzero()[0]):
+                by_key[term.topology_key].append((occupied, np.int64(term.weight) * counts.take(occupied)))
     for found in cluster.pods.influencing(pod):
         # A term on a label that no node has can affect nothing, and would cost every pod a column.
         for key in found.weights.keys() & cluster.hosts.label_keys.keys():
             tally = found.weights[key]
-            by_key[key][list(tally)] += np.fromiter(tally.values(), np.int64, len(tally))
-    sums = total([domain_totals(values, cluster.label_domains(key))[rows] for key, values in by_key.items()])
+            by_key[key].append((np.fromiter(tally, np.int64), np.fromiter(tally.values(), np.int64)))
+    totals = []
+    for key, parts in by_key.items():
+        occupied, weights = np.concatenate(parts, axis=1)
+        totals.append(sparse_totals(occupied, weights, cluster.label_domains(key)).take(rows))
+    sums = total(totals)
     if sums is None:
         return None
     low, high = sums.min(), sums.max()
-    return None if low == high else np.floor(100 * ((sums - low if low else sums) / (high - low)))
+    if low == high:
+        return None
+    if low:
+        sums -= low
+    sums /= high - low
+    sums *= 100
+    return np.floor(sums, out=sums)
 
 
 def _soft_taints(request: Request, cluster: Cluster, rows: Ints) -> Floats | None:

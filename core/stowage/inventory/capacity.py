@@ -41,6 +41,8 @@ def limit_hosts(cluster: Cluster) -> Mask:
 
 def by_size_from(cluster: Cluster, by_requests: Usage, by_limits: Usage) -> Ints:
     """For each host, whichever of the two sums its `size_from` selects."""
+    if not cluster.aggregates:
+        return cluster.used(by_limits if cluster.config[SIZE_FROM] == "limits" else by_requests)
     limits = limit_hosts(cluster)
     if not np.count_nonzero(limits):
         return cluster.used(by_requests)

@@ -1,5 +1,7 @@
 """The weighers of free memory, CPU and disk. A positive multiplier spreads pods, and a negative one packs them."""
 
+import numpy as np
+
 from stowage.api.quantity import MIB
 from stowage.cluster import Cluster, Ints, Usage
 from stowage.config import Option, readers
@@ -20,7 +22,7 @@ class RAMWeigher(NormalisedWeigher, position=10):
     def raw(self, request: Request, cluster: Cluster) -> Ints:
         unsized = by_size_from(cluster, Usage.NO_SIZE_MEMORY, Usage.NO_LIMIT_MEMORY)
         free = cluster.allocatable(RAM.name) - RAM.used(cluster)
-        return free - _UNSIZED_POD * unsized if unsized.any() else free
+        return free - _UNSIZED_POD * unsized if np.count_nonzero(unsized) else free
 
 
 class CPUWeigher(NormalisedWeigher, position=20):
