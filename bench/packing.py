@@ -2,12 +2,16 @@
 
 import gc
 import json
+import operator
+import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
@@ -44,9 +48,7 @@ def _simulate(documents: list[Object], settings: dict[str, int]) -> dict[str, st
     return {each["name"]: each["node"] for each in json.loads(result.stdout)["pods"]}
 
 
-def _fill(
-    samples: Samples, name: str, nodes: list[GpuNode], pods: list[GpuPod], seed: int, settings: dict[str, int]
-) -> None:
+def _fill(name: str, nodes: list[GpuNode], pods: list[GpuPod], seed: int, settings: dict[str, int]) -> dict[str, float]:
     capacity = VGPUS_PER_GPU * sum(node.gpus for node in nodes)
     arrived = {f"pod-{n}": pod for n, pod in enumerate(traces.arrivals(pods, _DEMAND * capacity, seed))}
     placed = _simulate([*(n.document() for n in nodes), *(p.document(key) for key, p in arrived.items())], settings)
@@ -56,9 +58,8 @@ def _fill(
             large.append(bool(placed[key]))
     allocated = 100 * sum(pod.demand for key, pod in arrived.items() if placed[key]) / capacity
     click.echo(f"{name}, seed {seed}: {allocated:.2f}% allocated, {sum(large)} of {len(large)} large pods", err=True)
-    samples.add(f"{name}/GPUs allocated %", allocated)
-    if large:
-        samples.add(f"{name}/early 8-GPU pods placed %", 100 * sum(large) / len(large))
+    figures = {f"{name}/GPUs allocated %": allocated}
+    return figures | ({f"{name}/early 8-GPU pods placed %": 100 * sum(large) / len(large)} if large else {})
 
 
 def _decide(engines: dict[str, Engine], documents: list[Object]) -> Iterator[tuple[str, float]]:
@@ -114,27 +115,34 @@ def measure_cost(run: Run) -> Samples:
     return samples
 
 
-def _public(samples: Samples, data: Path, seeds: int) -> None:
-    nodes, tianchi = traces.openb_nodes(data), traces.tianchi(data, running=False)
-    lists = {name: traces.openb_pods(data, name) for name in traces.OPENB_LISTS}
-    for seed in range(seeds):
-        for name, pods in lists.items():
-            _fill(samples, f"openb/{name}", nodes, pods, seed, PACKING)
-    fewest = PACKING | {"num_instances_weight_multiplier": 2}
-    for name, settings in (("fragmentation", PACKING), ("fullest first", fewest), ("best fit", BEST_FIT)):
-        placed = _simulate(tianchi, settings).values()
-        require(all(placed), f"not all of Tianchi's pods were placed with {settings}")
-        samples.add(f"tianchi/{name}/nodes used", len(set(placed)))
+def _nodes_used(name: str, documents: list[Object], settings: dict[str, int]) -> dict[str, float]:
+    placed = _simulate(documents, settings).values()
+    require(all(placed), f"not all of Tianchi's pods were placed with {settings}")
+    return {f"tianchi/{name}/nodes used": len(set(placed))}
+
+
+def _runs(run: Run) -> Iterator[Callable[[], dict[str, float]]]:
+    if run.traces:
+        nodes, tianchi = traces.openb_nodes(run.traces), traces.tianchi(run.traces, running=False)
+        for name in traces.OPENB_LISTS:
+            pods = traces.openb_pods(run.traces, name)
+            yield from (partial(_fill, f"openb/{name}", nodes, pods, seed, PACKING) for seed in range(run.scale.seeds))
+        fewest = PACKING | {"num_instances_weight_multiplier": 3}
+        for name, settings in (("fragmentation", PACKING), ("fullest first", fewest), ("best fit", BEST_FIT)):
+            yield partial(_nodes_used, name, tianchi, settings)
+    nodes, pods = traces.synthetic(run.scale.nodes // 10)
+    for seed in range(run.scale.rounds):
+        for name, settings in (("fragmentation", PACKING), ("best fit", BEST_FIT)):
+            yield partial(_fill, f"synthetic/{name}", nodes, pods, seed, settings)
 
 
 def measure(run: Run) -> Samples:
     samples = Samples()
-    if run.traces:
-        _public(samples, run.traces, run.scale.seeds)
-    nodes, pods = traces.synthetic(run.scale.nodes // 10)
-    for seed in range(run.scale.rounds):
-        for name, settings in (("fragmentation", PACKING), ("best fit", BEST_FIT)):
-            _fill(samples, f"synthetic/{name}", nodes, pods, seed, settings)
+    # Nothing here is timed, so every core can have a simulation.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for figures in pool.map(operator.call, _runs(run)):
+            for name, value in figures.items():
+                samples.add(name, value)
     # The published figures are means, and the report shows medians.
     for name, values in list(samples.items()):
         if not name.startswith("tianchi"):
