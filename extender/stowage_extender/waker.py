@@ -7,7 +7,7 @@ pods are evaluated again whenever the cluster changes, and only those with a new
 import asyncio
 import random
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
@@ -34,6 +34,7 @@ _TIMED_SECONDS = 0.5
 _SWEEP_SECONDS = 30
 # How long a refused pod may be absent from the watch before it is taken for deleted.
 _UNSEEN_SECONDS = 120
+_MOST_GONE = 1000
 # kube-scheduler offers every node that passes unless it has found this many.
 _SMALLEST_SAMPLE = 100
 _SAMPLE_ROUNDS = 12
@@ -77,6 +78,8 @@ class Waker:
         self._cluster = engine.cluster
         self._annotator = annotator
         self._waiting: dict[str, _Waiting] = {}
+        # The last pods to stop being Pending. kube-scheduler's watch can be behind, so it may still ask about them.
+        self._gone: deque[str] = deque(maxlen=_MOST_GONE)
         # The pods to evaluate, by namespace. The namespaces take turns.
         self._due: OrderedDict[str, OrderedDict[str, _Waiting]] = OrderedDict()
         self._changed = asyncio.Event()
@@ -94,6 +97,8 @@ class Waker:
     ) -> None:
         """Start to watch a pod for which filter left none of the hosts offered."""
         uid, offered, self._called_at = pod.metadata.uid, verdict.candidates, time.monotonic()
+        if uid not in self._cluster.pending and uid in self._gone:
+            return
         before, whole = self._waiting.get(uid), verdict if verdict.error else self._engine.check(pod)
         self._annotator.cancel(uid)
         entry = self._waiting[uid] = _Waiting(
@@ -258,6 +263,7 @@ class Waker:
 
     def _on_change(self, event: Event) -> None:
         if isinstance(event, PendingPodChanged) and event.old and not event.new:
+            self._gone.append(event.old.metadata.uid)
             self.forget(event.old.metadata.uid)
         if self._waiting:
             self._changed.set()

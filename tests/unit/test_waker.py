@@ -48,6 +48,19 @@ def test_a_refusal_is_repeated_for_no_work_until_something_could_help(asking):
     asyncio.run(play())
 
 
+def test_a_refusal_that_comes_after_the_pods_deletion_leaves_nothing_waiting():
+    world = paced(*nodes(2))
+    waker = Waker(world, Mock())
+    deleted, unseen = (pod(name, annotations={keys.AVAILABILITY_ZONE: "none"}) for name in ("deleted", "unseen"))
+    world.cluster.apply(deleted)
+    world.cluster.delete(kinds.POD, deleted.metadata)
+
+    for refused, count in ((deleted, 0), (unseen, 1)):
+        verdict = world.decide(refused, world.cluster.hosts.live).verdict
+        waker.refused(refused, verdict, 2, Refusal.of(verdict))
+        assert len(waker) == count
+
+
 @pytest.mark.parametrize("change", ["the sibling goes", "a member is placed"])
 def test_a_group_that_has_no_room_is_woken_by_its_own_namespace(change):
     async def play():
