@@ -40,7 +40,8 @@ class Mix:
         with np.errstate(divide="ignore", invalid="ignore"):
             # Until the block ends. With a buffer longer than a row numpy copies what it broadcasts, which is slower.
             np.setbufsize(_BUFFER)
-            pods, worth = self._gpus.room(rooms.gpus)
+            whole, usable = self._gpus.room(rooms.gpus)
+            pods, worth = whole.take(self._gpus.places, axis=0), (usable + 1).take(self._gpus.places, axis=0)
             scratch = np.empty_like(pods)
             for indexes, amounts in self._amounts:
                 free = rooms.amounts[indexes].min(axis=0)
@@ -48,12 +49,12 @@ class Mix:
             for name, counts in self._devices.items():
                 np.divide(rooms.devices.get(name, np.float32(0)), counts, out=scratch)
                 np.fmin(pods, scratch, out=pods)
-                np.fmin(worth, scratch, out=worth)
+                np.fmin(worth, np.add(scratch, 1, out=scratch), out=worth)
             if self._cells.asked:
-                np.fmin(pods, self._cells.room(rooms.cells, optional=True)[0], out=pods)
+                in_cells = self._cells.room(rooms.cells, optional=True)[0]
+                np.fmin(pods, in_cells.take(self._cells.places, axis=0), out=pods)
         np.floor(pods, out=pods)
-        worth[self._plain] = 0
-        worth += 1
+        worth[self._plain] = 1
         # The same as `worth *= pods > 0`, in half the time.
         np.minimum(worth, np.multiply(pods, _HUGE, out=scratch), out=worth)
         worth += pods
@@ -66,14 +67,15 @@ class _Lots:
     def __init__(self, asked: list[tuple[Lots, tuple[int, ...]]]) -> None:
         self.asked = list(dict.fromkeys(each for each in asked if each[0].number))
         places = {each: place for place, each in enumerate(self.asked)}
-        self._places = np.array([places.get(each, -1) for each in asked], np.int64)
+        # For each shape, its row in what `room` gives.
+        self.places = np.array([places.get(each, -1) for each in asked], np.int64)
         lots = np.array([tuple(lots) for lots, _ in self.asked], np.float32).reshape(-1, 3)
         self._numbers, self._kinds, apart = lots.T[:, :, None]
         self._amounts = np.array([amounts for _, amounts in self.asked], np.float32).T[..., None, None]
         self._split = (apart * self._numbers > 1).nonzero()[0]
 
     def room(self, parts: Singles, optional: bool = False) -> tuple[Singles, Singles]:
-        """For each [shape, host]: the pods that these parts hold, and the same with their remainders counted.
+        """For each [what is asked, host]: the pods that these parts hold, and the same with their remainders counted.
 
         With `optional`, a host that has no parts does not limit a shape that takes any kind.
         """
@@ -93,4 +95,4 @@ class _Lots:
                 whole[self._split] *= fits[self._split].sum(axis=1, dtype=np.uint8) >= self._numbers[self._split]
             if optional:
                 whole[:-1][(self._kinds == ANY_KIND) & ~parts[0].any(axis=0)] = np.inf
-        return whole.take(self._places, axis=0), usable.take(self._places, axis=0)
+        return whole, usable

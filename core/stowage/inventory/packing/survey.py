@@ -14,7 +14,7 @@ from stowage.inventory.packing.shapes import Shape, shape_of
 
 # These bound the arrays. Those of one batch stay in the processor's cache.
 _HOSTS_AT_ONCE = 8192
-_BATCH = 1024
+_BATCH = 1536
 _ERROR = 2e-6
 _UNITS_A_HOST = 40
 _stamps = itertools.count(1)
