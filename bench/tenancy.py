@@ -25,9 +25,14 @@ class Tenancy:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.extender = site.box.start_extender()
-        self.scheduler = site.start_scheduler(site.box.scheduler_config(self.extender, profile="fast"))
-        seconds_to_ready(self.scheduler)
         self._namespaces: set[str] = set()
+        self.start_scheduler()
+
+    def start_scheduler(self, back_off: int | None = None) -> None:
+        """In place of the one that runs."""
+        configuration = self.site.box.scheduler_config(self.extender, profile="fast", pod_max_backoff_seconds=back_off)
+        self.scheduler = self.site.start_scheduler(configuration)
+        seconds_to_ready(self.scheduler)
 
     def grow(self, nodes: int) -> None:
         self.site.create(map(objects.node, range(self.site.nodes, nodes)))

@@ -23,9 +23,6 @@ from stowage_cli.sandbox import Sandbox
 # For each measure: undisturbed, and disturbed.
 Pairs = dict[str, tuple[float, float]]
 
-# Enough for kube-scheduler's back-off to reach its longest.
-_RETRIES = 5
-
 
 def _sized(scale: Scale, full: int) -> int:
     return max(round(full * scale.tenant_share), 2)
@@ -88,13 +85,16 @@ def _pod_terms(shared: Tenancy, scale: Scale) -> Pairs:
     return {"MiB": (before, memory_mib(shared.extender))}
 
 
-def _long_refused(shared: Tenancy, scale: Scale) -> Pairs:
+def _long_refused(back_off: int, shared: Tenancy, scale: Scale) -> Pairs:
+    shared.start_scheduler(back_off)
+    shared.place_others(scale.burst)
     site, programs = shared.site, [shared.extender, shared.scheduler]
     measure_burst = partial(burst, site, programs, "stowage", "anti-affinity", 4 * scale.burst)
     calm = measure_burst()
     shared.create([objects.pod("stuck", n, annotations={keys.AVAILABILITY_ZONE: "none"}) for n in range(scale.waiting)])
     shared.wait_refused(scale.waiting)
-    for number in range(_RETRIES if scale.quiet_seconds else 1):
+    # The back-off doubles with each try, up to its longest.
+    for number in range(back_off.bit_length() + 1 if scale.quiet_seconds else 1):
         retry_refused(shared, scale.waiting, str(number))
     time.sleep(scale.quiet_seconds)
     disturbed = measure_burst()
@@ -135,7 +135,8 @@ _ON_A_CLUSTER: dict[str, tuple[int, Callable[[Tenancy, Scale], Pairs]]] = {
     "many-holds": (200, _many_holds),
     "hanging-webhook": (200, _hanging_webhook),
     "pod-terms": (200, _pod_terms),
-    "long-refused": (2000, _long_refused),
+    "long-refused": (2000, partial(_long_refused, 10)),
+    "long-refused-120": (2000, partial(_long_refused, 120)),
 }
 CASES = (*_ON_A_CLUSTER, "member-key")
 

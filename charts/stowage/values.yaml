@@ -28,6 +28,7 @@ scheduler:
     digest: ""
     pullPolicy: IfNotPresent
   extraArgs: []
+  podMaxBackoffSeconds: 0  # default: kube-scheduler's 10
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 

@@ -34,6 +34,7 @@ def scheduler_config(
     lease: str | None = None,
     tls: ClientTls | None = None,
     opt_in: bool = False,
+    pod_max_backoff_seconds: int | None = None,
 ) -> dict[str, Any]:
     """With `opt_in`, only pods that request OPT_IN_RESOURCE reach the extender."""
     lease_namespace, _, lease_name = (lease or default_lease(scheduler_name)).partition("/")
@@ -51,6 +52,7 @@ def scheduler_config(
         "clientConnection": connection,
         "leaderElection": {"leaderElect": True, "resourceNamespace": lease_namespace, "resourceName": lease_name},
         "percentageOfNodesToScore": percentage_of_nodes_to_score,
+        **({"podMaxBackoffSeconds": pod_max_backoff_seconds} if pod_max_backoff_seconds else {}),
         "profiles": [{"schedulerName": scheduler_name, **plugins}],
         "extenders": [_extender(extender_url, tls, opt_in, attached)],
     }

@@ -10,6 +10,9 @@ leaderElection:
   resourceNamespace: {{ .Release.Namespace | quote }}
   resourceName: stowage-scheduler
 percentageOfNodesToScore: {{ .Values.percentageOfNodesToScore }}
+{{- with .Values.scheduler.podMaxBackoffSeconds }}
+podMaxBackoffSeconds: {{ . }}
+{{- end }}
 profiles:
   - schedulerName: {{ .Values.schedulerName | quote }}
     plugins:

@@ -29,6 +29,11 @@ from stowage_cli.scheduler_config import OPT_IN_RESOURCE, PROFILES, ClientTls, s
     help="Below 100 the extender sees only a sample of the nodes. 0 lets kube-scheduler choose.",
 )
 @click.option(
+    "--pod-max-backoff-seconds",
+    type=click.IntRange(1, 3600),
+    help="Longer, and refused pods delay new ones less, but woken pods may wait longer. Default: kube-scheduler's 10.",
+)
+@click.option(
     "--lease",
     type=LeaseName(),
     help="Default: kube-system/NAME-scheduler, or kube-system/kube-scheduler for default-scheduler.",
