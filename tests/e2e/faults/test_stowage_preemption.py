@@ -223,6 +223,8 @@ def test_a_record_alone_evicts_nobody(cluster, start_extender, obstacle):
     meta = {"annotations": {"stowage.dev/preempting": record}, "finalizers": ["example.com/wait"]}
     cluster.api.patch("Pod", "urgent", {"metadata": meta})
     if obstacle == "the pod is deleted":
+        # The pod collector would mark it Failed, which leaves no preemption to give up.
+        cluster.sandbox["controller-manager"].pause()
         cluster.api.delete("Pod", "urgent")
     extender = start_extender({"preemption": obstacle != "preemption is off"}, wait=False)
     if obstacle == "budgets cannot be listed":
