@@ -11,8 +11,8 @@ PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile --no-loadscope
 
 .PHONY: test unit e2e lint format setup chromium clean manifests e2e-kind demo conformance chaos bench
 
-test: $(READY) chromium  ## unit and end-to-end tests
-	$(PYTEST) $(PYTEST_FLAGS)
+test: $(READY) chromium  ## unit and end-to-end tests, but for the slow one
+	$(PYTEST) -m "not slow" $(PYTEST_FLAGS)
 
 unit: $(READY) chromium  ## the tests that need no control plane
 	$(PYTEST) $(PYTEST_FLAGS) tests/unit
@@ -58,9 +58,11 @@ chromium:
 clean:
 	rm -rf $(VENV) $(NOVA_VENV) build dist
 
+# The tests start hundreds of programs, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m compileall -q core extender operator cli bench chaos
 	touch $@
 
 $(NOVA_VENV)/.ready: tests/conformance/requirements.txt

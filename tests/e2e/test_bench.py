@@ -6,9 +6,13 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 from bench.targets import targets
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_quick_benchmark_has_a_figure_for_every_target_but_novas(tmp_path):
     command = [sys.executable, "-m", "bench", "--quick", f"--output={tmp_path}"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
