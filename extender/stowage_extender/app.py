@@ -65,12 +65,12 @@ class Extender:
         self._mirror = Mirror(client, cluster)
         self.gate = ServingGate(self._mirror, self._lease)
         self._annotator = PodAnnotator(client, metrics)
-        self._early = EarlyReservations(engine)
         self._waker = Waker(engine, self._annotator)
         # The cluster's own scheduler may send the extender only some of its pods, so its name proves nothing.
         served = set(options.scheduler_names or ["stowage"]) - {"default-scheduler"}
         self._preempter = Preempter(client, engine, self.gate, self._waker, metrics, served)
         self._keeper = Keeper(client, engine, self.gate, served)
+        self._early = EarlyReservations(engine, self._keeper)
         self._confirmer = Confirmer(client, engine, self.gate)
         self._binder = Binder(client, engine, self.gate, self._early, metrics)
         self._takeover = Takeover(

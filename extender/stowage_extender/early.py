@@ -1,8 +1,8 @@
 """Reservations that are made before the bind call.
 
 A volume that is made on the chosen node never moves, so a refusal at bind would strand its pod. That node is reserved
-from filter onwards, through the scheduler's retries. A member of a native gang, and a pod that the scheduler has
-nominated on its way to bind, are reserved for one attempt only.
+from filter onwards, through the scheduler's retries. If it then refuses the pod, the place is kept as for a restart.
+A member of a native gang, and a pod that the scheduler has nominated on its way to bind, are reserved for one attempt.
 """
 
 import time
@@ -12,6 +12,7 @@ from stowage.api.objects import PersistentVolumeClaim, Pod
 from stowage.cluster.hold import Purpose
 from stowage.cluster.holds import VOLUME_TIMEOUT
 from stowage.engine import Decision, Engine, Placement
+from stowage_extender.keeper import Keeper
 
 # For a pod whose volumes are all bound, the reservation only has to last until its bind or the scheduler's next try.
 _BOUND_SECONDS = 30
@@ -20,8 +21,9 @@ _BOUND_SECONDS = 30
 class EarlyReservations:
     """The nodes that are reserved for pods that the scheduler has not asked to bind yet."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, keeper: Keeper) -> None:
         self._engine = engine
+        self._keeper = keeper
         self._cluster = engine.cluster
         # uid -> when its reservation runs out (monotonic).
         self._expiry: dict[str, float] = {}
@@ -60,16 +62,31 @@ class EarlyReservations:
         if uid in self._for_one_attempt:
             self.release(uid)
 
+    def refused(self, pod: Pod) -> None:
+        """Filter has left the pod no host. That may pass, as when the victims of a preemption have yet to go."""
+        uid = pod.metadata.uid
+        reserved = self._cluster.pods.by_uid[uid] if uid in self else None
+        self.release(uid)
+        if reserved:
+            self._keeper.keep_waiting(pod, reserved.node, reserved.claim)
+
     def rebuild(self, pods: list[Pod]) -> None:
         """Reserve again after a restart, from the node that the scheduler wrote on each volume claim."""
+        refused = []
         for pod in sorted((pod for pod in pods if pod.spec.volumes), key=self.unbound, reverse=True):
             claims = (
                 self._cluster.get(PersistentVolumeClaim, name, pod.metadata.namespace) for name in pod.volume_claims
             )
             chosen = sorted((claim for claim in claims if claim), key=lambda claim: claim.bound)
             node = next(filter(None, (claim.metadata.annotations.get(keys.SELECTED_NODE) for claim in chosen)), None)
-            if node and pod.metadata.uid not in self._cluster.pods.by_uid:
-                self._reserve(pod, node, None if self.unbound(pod) else _BOUND_SECONDS)
+            if not node or pod.metadata.uid in self._cluster.pods.by_uid:
+                continue
+            if not self._reserve(pod, node, None if self.unbound(pod) else _BOUND_SECONDS).node:
+                refused.append((pod, node))
+        victims = {uid for hold in self._cluster.holds for uid in hold.victims}
+        for pod, node in refused:
+            if self._fits_soon(pod, node, victims):
+                self._keeper.keep_waiting(pod, node)
 
     def hand_over(self, uid: str) -> None:
         """Stop a bound pod's reservation from expiring: it now lasts until the watch shows the pod bound."""
@@ -92,6 +109,15 @@ class EarlyReservations:
     def overdue(self, everything: bool = False) -> list[str]:
         now = time.monotonic()
         return [uid for uid, expiry in self._expiry.items() if everything or expiry < now or uid not in self]
+
+    def _fits_soon(self, pod: Pod, node: str, victims: set[str]) -> bool:
+        """Whether the node passes once the pods that are leaving have gone. If not, the room is another's."""
+        cluster, host = self._cluster, self._cluster.hosts.get(node)
+        if host is None:
+            return False
+        leaving = victims | {each.uid for each in cluster.pods_on(host) if each.terminating}
+        with cluster.snapshot(without=leaving):
+            return bool(leaving) and bool(self._engine.check(pod, cluster.hosts.named([node])).feasible.any())
 
     def _reserve(self, pod: Pod, node: str, seconds: float | None = None, one_attempt: bool = False) -> Placement:
         placement = self._engine.reserve(pod, node)

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from stowage.api import keys, kinds
+from stowage.api.claim import Claim as PodClaim
 from stowage.api.kept import Kept, outline
 from stowage.api.objects import PersistentVolumeClaim, Pod
 from stowage.api.storage import PersistentVolume
@@ -59,6 +60,17 @@ class Keeper:
         for claim in self._cluster.objects(PersistentVolumeClaim).values():
             self._stale[claim.metadata.namespace, claim.metadata.name] = None
 
+    def keep_waiting(self, pod: Pod, node: str, claim: PodClaim | None = None) -> None:
+        """Hold the place of a pending pod that the node refuses for now, if its new volume ties it there."""
+        cluster, meta = self._cluster, pod.metadata
+        with suppress(StowageError):
+            info, host = PodInfo.of(pod, cluster.flavors), cluster.hosts.get(node)
+            restarting = any(hold.purpose is Purpose.RESTART for hold in cluster.holds.of(info))
+            if host and tie_of(cluster, info).hosts[host.row] and not restarting:
+                asked = _asked(pod) | ({keys.CLAIM: claim.encode()} if claim else {})
+                there = Pod(replace(meta, annotations=asked), replace(pod.spec, node_name=node))
+                self._keep(outline(there), self._deadline())
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._follow_holds())
@@ -96,7 +108,10 @@ class Keeper:
             for other in restarts.mounting(cluster, info.namespace, claim)
         )
         if not any(restarts.replaces(other, pod) and not other.terminating for other in others):
-            self._keep(pod, round(cluster.clock() + cluster.config[restarts.KEEP_SECONDS], 3))
+            self._keep(pod, self._deadline())
+
+    def _deadline(self) -> float:
+        return round(self._cluster.clock() + self._cluster.config[restarts.KEEP_SECONDS], 3)
 
     def _keep(self, pod: Pod, until: float) -> None:
         with suppress(StowageError):
@@ -132,8 +147,7 @@ class Keeper:
         tie = tie_of(cluster, hold.slots[0])
         if tie.to is not TiedTo.NODES:
             return
-        asked = {key: text for key, text in pod.metadata.annotations.items() if key != keys.CLAIM}
-        successor = Pod(replace(pod.metadata, annotations=asked), replace(pod.spec, node_name=""))
+        successor = Pod(replace(pod.metadata, annotations=_asked(pod)), replace(pod.spec, node_name=""))
         feasible = self._engine.check(successor, background=True).feasible
         if feasible.any() and not (host and feasible[host.row]):
             best = cluster.hosts.names[self._engine.rank(successor, feasible).ordered()[0]]
@@ -178,3 +192,8 @@ class Keeper:
             if pod.uid in self._running and restarts.tying_claims(cluster, pod)[:1] == (meta.name,):
                 return Kept(meta.uid, msgspec.json.decode(self._running[pod.uid], type=Pod))
         return None
+
+
+def _asked(pod: Pod) -> dict[str, str]:
+    """The pod's annotations without its claim."""
+    return {key: text for key, text in pod.metadata.annotations.items() if key != keys.CLAIM}

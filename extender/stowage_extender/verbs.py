@@ -73,7 +73,7 @@ class Verbs:
         decision = self._engine.decide(pod, offered, final=pinned)
         if not len(decision.ranking.rows):
             refusal = Refusal.of(decision.verdict)
-            self._early.release(uid)
+            self._early.refused(pod)
             self._waker.refused(pod, decision.verdict, len(rows), refusal, self._gangs.members())
             return self._refuse(args, rows, refusal)
         self._waker.passed(uid)

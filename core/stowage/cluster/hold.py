@@ -12,7 +12,7 @@ class Purpose(Enum):
     """Why room is held. The value says for whom, in a refusal."""
 
     GROUP = "a server group that is starting"
-    RESTART = "a pod that is restarting"
+    RESTART = "a pod that is restarting or starting on its volume"
     PREEMPTOR = "a pod that is evicting others"
     MOVE = "a pod that a plan is moving"
     # For a preemption, or on its way to being bound.

@@ -4,10 +4,12 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.faults.support import with_volume
-from tests.e2e.harness import group, node, pod, wait_for, wait_until_equal
+from stowage_cli.sandbox.kubelet import STOP_SECONDS
+from tests.e2e.faults.support import priority_class, with_volume
+from tests.e2e.harness import flavor, group, node, pod, wait_for, wait_until_equal
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+LARGE = {"stowage.dev/flavor": "large"}
 SPEC = {"storageClassName": "by-hand", "accessModes": ["ReadWriteOnce"]}
 
 
@@ -15,17 +17,17 @@ def selected_node(cluster, claim):
     return cluster.api.get("PersistentVolumeClaim", claim)["metadata"].get("annotations", {}).get(SELECTED_NODE)
 
 
-def begin_provisioning(cluster):
+def begin_provisioning(cluster, **options):
     """The group has room for one pod, and `db` is waiting for its volume there."""
     storage = {"provisioner": "example.com/by-hand", "volumeBindingMode": "WaitForFirstConsumer"}
     claim = SPEC | {"resources": {"requests": {"storage": "1Gi"}}}
     cluster.given(
-        node("only"),
-        group("apart", "anti-affinity"),
+        node("only", labels={"rack": "a"}),
+        group("apart", "anti-affinity", topologyKey="rack"),
         {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "by-hand"}, **storage},
         {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "db"}, "spec": claim},
     )
-    cluster.create(with_volume("db", group="apart"))
+    cluster.create(with_volume("db", group="apart", **options))
     wait_for(lambda: selected_node(cluster, "db"), "the scheduler to ask for the volume")
 
 
@@ -63,6 +65,33 @@ def test_a_competing_pod_cannot_take_the_room_while_a_volume_is_made(stowage, re
     finish_provisioning(stowage)
     assert stowage.wait_settled(placed=1, pending=1) == {"db": "only", "rival": None}
     wait_until_equal(lambda: stowage.metric("extender", "stowage_reservations"), 0)
+
+
+@pytest.mark.parametrize("cause", ["overfull", "preemption", "preemption and a restart"])
+def test_a_pod_that_is_refused_for_a_while_keeps_its_place_beside_its_new_volume(stowage, cause):
+    stowage.given(priority_class("high", 1000), flavor("small", 2, "1Gi"), flavor("large", 6, "1Gi"))
+    begin_provisioning(stowage, annotations={"stowage.dev/flavor": "small"})
+    stowage.create(pod("neighbour", nodeName="only", annotations=LARGE | {STOP_SECONDS: "600"}))
+    if cause == "overfull":
+        stowage.create(pod("extra", nodeName="only", annotations=LARGE))
+    else:
+        stowage.create(pod("urgent", priorityClassName="high", annotations=LARGE))
+        wait_for(lambda: "deletionTimestamp" in stowage.api.get("Pod", "neighbour")["metadata"], "the eviction")
+    stowage.given(node("other", cpu=1, labels={"rack": "a"}))
+    stowage.create(pod("rival", group="apart"))
+    stowage.wait_pending("rival", "anti-affinity")
+    if "restart" in cause:
+        stowage.sandbox["extender"].restart()
+
+    finish_provisioning(stowage)
+    stowage.wait_pending("db", "nodes are available")
+    stowage.create(pod("late", group="apart"))
+    refusal = stowage.wait_pending("late")
+    stowage.api.delete("Pod", "neighbour", grace=0)
+
+    assert stowage.wait_placed("db") == "only"
+    assert "starting on its volume" in refusal
+    assert (stowage.placements()["rival"], stowage.placements()["late"]) == (None, None)
 
 
 def test_deleting_the_pod_frees_the_room(stowage):
