@@ -158,6 +158,8 @@ class Churn:
             if "stowage.dev/flavor" in pod["metadata"]["annotations"]:
                 patch({"metadata": {"annotations": {"stowage.dev/flavor": None}}})
                 return
+            if self._crowds_a_new_volume(running):
+                return
             # The API server resizes only where the kubelet reports resources.
             (container,), (status,) = running["spec"]["containers"], running["status"]["containerStatuses"]
             patch(
@@ -167,6 +169,16 @@ class Churn:
             if container["resources"]["requests"]["cpu"] != "12":
                 container["resources"]["requests"] |= {"cpu": "3", "memory": "2Gi"}
                 patch({"spec": {"containers": [container]}}, subresource="resize")
+
+    def _crowds_a_new_volume(self, pod: Object) -> bool:
+        """No scheduler is asked about a resize. It could take the room or quota of a pod that is getting its volume."""
+        pending = self._api.items("Pod", labels=f"stateful,!{RESTARTED}", fields="spec.nodeName=")
+        for meta in (each["metadata"] for each in pending):
+            claim = self._api.get("PersistentVolumeClaim", meta["name"], meta["namespace"])
+            node = claim["metadata"].get("annotations", {}).get("volume.kubernetes.io/selected-node")
+            if node and (node == pod["spec"]["nodeName"] or meta["namespace"] == pod["metadata"]["namespace"]):
+                return True
+        return False
 
     def _nodes(self) -> dict[str, str | None]:
         return {pod["metadata"]["uid"]: pod["spec"].get("nodeName") for pod in self._api.items("Pod")}
