@@ -45,7 +45,8 @@ def read_history(box: Sandbox, since: int) -> Iterator[Event]:
 
 def _events(api: Client, kind: str, since: int) -> Iterator[Event]:
     # One more write marks the end. The scene keeps an object of each kind for it.
-    meta = api.items(kind)[0]["metadata"]
+    # A write to an object that is half deleted would only finish that, and return its old version.
+    meta = next(each["metadata"] for each in api.items(kind) if "deletionTimestamp" not in each["metadata"])
     end = api.patch(kind, meta["name"], {"metadata": {"annotations": {"history": "ends"}}}, meta.get("namespace"))
     while True:
         for change, obj in api.watch(kind, since=str(since)):
