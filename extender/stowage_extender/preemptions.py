@@ -36,6 +36,9 @@ _BLOCKED_SECONDS = 60
 _MIGRATION_SECONDS = 900
 # The pod must have room for this long after its last victim has gone, however `hold_seconds` is set.
 _LEAST_HOLD_SECONDS = 30
+# Room that victims have paid for is given up only if it stays unfit for this long. Another preemptor can count twice
+# for a moment: kube-scheduler nominates it before its victims terminate.
+_DOUBT_SECONDS = 5
 
 
 @dataclass
@@ -46,6 +49,13 @@ class _Progress:
     # By uid: the answers for the victims that are on their way, and the victims that were last found protected.
     asked: dict[str, Result] = field(default_factory=dict)
     refused: set[str] = field(default_factory=set)
+    unfit_since: float | None = None
+
+    def is_lost(self, fits: bool) -> bool:
+        """Note whether the pod would fit now. Returns whether it is time to give up."""
+        self.unfit_since = None if fits else self.unfit_since or time.monotonic()
+        paid_for = bool(self.asked) or not self.is_fresh
+        return self.unfit_since is not None and (not paid_for or time.monotonic() > self.unfit_since + _DOUBT_SECONDS)
 
     def is_overdue(self, victim: PodInfo) -> bool:
         """Waiting for a protected victim is worth while only once another has paid for the room."""
@@ -122,10 +132,10 @@ class Preemptions:
                 # An outage is nobody's fault.
                 idle_since = progress.began = now
             else:
-                if checked != cluster.revision:
+                if checked != cluster.revision or progress.unfit_since:
                     checked, found = cluster.revision, confirm(self._engine, pod, record.node, self._victims(record))
                     # A member of its group may have taken the pod's node, and left it its own.
-                    if found is None and not self._engine.check(pod, background=True).feasible.any():
+                    if progress.is_lost(bool(found or self._engine.check(pod, background=True).feasible.any())):
                         return f"{record.node} would no longer take the pod"
                     # All preemptions together get a tenth of the time for this.
                     needed, rest = (

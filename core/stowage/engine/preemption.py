@@ -196,9 +196,10 @@ def find_preemption(engine: Engine, pod: Pod) -> Preemption | None:
 
 
 def _leaving(cluster: Cluster, pod: Pod, node: str) -> set[PodInfo]:
-    """The terminating pods where the pod's room is held, and other preemptors' victims."""
-    own = cluster.holds.get(preemptor_key(pod.metadata.uid))
-    hosts = filter(None, map(cluster.hosts.get, {node, *(slot.node for slot in (own.slots if own else ()))}))
+    """The terminating pods where the pod's room is held, and other preemptors' victims, kube-scheduler's too."""
+    own = preemptor_key(pod.metadata.uid)
+    holds = (hold for hold in cluster.holds if hold.key == own or hold.purpose is Purpose.NOMINATED)
+    hosts = filter(None, map(cluster.hosts.get, {node, *(slot.node for hold in holds for slot in hold.slots)}))
     pods = [each for host in hosts for each in cluster.pods_on(host)]
     pods += filter(None, (cluster.pods.by_uid.get(uid) for hold in cluster.holds for uid in hold.victims))
     return {each for each in pods if each.terminating}

@@ -199,6 +199,17 @@ def test_two_preemptors_share_a_host_and_each_evicts_only_its_own_victim():
         assert evicted(confirm(world, preemptor, "a", [world.cluster.pods.by_uid[f"uid-default-{victim}"]])) == [victim]
 
 
+def test_a_victim_of_the_scheduler_does_not_count_beside_its_preemptor():
+    racked = [node(name, cpu="1", labels={"rack": "r"}) for name in "ab"]
+    member = {"group": "pair", "cpu": "1"}
+    victim = pod("victim", on="b", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}, **member)
+    nominee = pod("nominee", priority=5, status={"nominatedNodeName": "b"}, **member)
+    ours = preempting("ours", "a", priority=5, **member)
+    world = engine(*racked, group("pair", "anti-affinity", topologyKey="rack", maxPerDomain=2), victim, nominee, ours)
+
+    assert [each.name for each in confirm(world, ours, "a", []).victims] == ["victim"]
+
+
 def test_a_record_cannot_name_a_static_pod_and_a_deleted_pod_does_not_preempt():
     owner = {"ownerReferences": [{"kind": "Node", "name": "a", "uid": "a", "controller": True}]}
     world = engine(node("a", cpu="1"), pod("static", on="a", cpu="1", metadata=owner))
