@@ -63,7 +63,7 @@ class EarlyReservations:
             self.release(uid)
 
     def refused(self, pod: Pod) -> None:
-        """Filter has left the pod no host. That may pass, as when the victims of a preemption have yet to go."""
+        """Filter has left the pod no host. That may pass, as when a neighbour has overfilled its node."""
         uid = pod.metadata.uid
         reserved = self._cluster.pods.by_uid[uid] if uid in self else None
         self.release(uid)

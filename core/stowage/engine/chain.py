@@ -42,21 +42,22 @@ class Chain:
             builtin.DynamicResources(config),
         ]
 
-    def run(self, request: Request, offered: Mask | None = None, waive: bool = False) -> Verdict:
+    def run(self, request: Request, offered: Mask | None = None, waive: bool = False, reserved_on: str = "") -> Verdict:
         """Filter the hosts that kube-scheduler `offered`, or else every host with its built-in filters modelled.
 
-        With `waive`, checks that only steer a pod while it has a choice are left out.
+        With `waive`, checks that only steer a pod while it has a choice are left out. On the node that it is
+        `reserved_on`, held room does not count: the pod was admitted beside the older holds, and the newer beside it.
         """
         steered = (
             steer(self._cluster, request, lambda each: self._run(each, None, True)) if self._cluster.holds else None
         )
         if steered is None:
-            return self._run(request, offered, waive)
-        verdict = self._run(steered[0], offered, True)
+            return self._run(request, offered, waive, reserved_on)
+        verdict = self._run(steered[0], offered, True, reserved_on)
         verdict.apply(HeldRoom(self._cluster.config), steered[1])
         return verdict
 
-    def _run(self, request: Request, offered: Mask | None, waive: bool) -> Verdict:
+    def _run(self, request: Request, offered: Mask | None, waive: bool, reserved_on: str = "") -> Verdict:
         cluster, pod = self._cluster, request.info
         candidates = cluster.hosts.live.copy() if offered is None else offered & cluster.hosts.live
         filters = self.whole if offered is None else self._after_scheduler
@@ -72,7 +73,7 @@ class Chain:
         if cluster.holds and not pod.daemon:
             reading_pods = [each for each in filters if each.cleared_by & BY_PODS]
             steering = self._held_room.apply(
-                verdict, pod, lambda: self._apply(reading_pods, request, verdict.feasible)[0], waive
+                verdict, pod, lambda: self._apply(reading_pods, request, verdict.feasible)[0], waive, reserved_on
             )
             waivable = steering + waivable
         if not waive:

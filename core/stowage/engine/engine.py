@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,13 +84,13 @@ class Engine:
         """
 
         def judge(request: Request) -> _Judgement:
-            verdict = self._filter(request, offered, plan=not kept).verdict
+            verdict = self._filter(request, offered, plan=not kept, reserved_on=reserved_on).verdict
             # A look-ahead also depends on the pending pods, which the revision leaves out.
             if not any(each.spec.initial_size for each in request.groups):
                 self._last = request, verdict.feasible, self.cluster.revision
             return _Judgement(request, verdict, self.ranker.rank(request, verdict.feasible, final))
 
-        kept = self._kept_holds(pod)
+        kept, reserved_on = self._kept_holds(pod), self._reserved_on(pod)
         return Decision(self.cluster, *self._judged(pod, offered, judge)[:3])
 
     def check(self, pod: Pod, offered: Mask | None = None, background: bool = False) -> Verdict:
@@ -118,13 +119,14 @@ class Engine:
         if host is None:
             return Placement(None, UNKNOWN_NODE)
         kept, only = self._kept_holds(pod, node), cluster.hosts.mask_of([host.row])
+        judge = partial(
+            self._filter, offered=only, waive=True, plan=not kept, reserving=True, reserved_on=self._reserved_on(pod)
+        )
         cluster.holds.expire()
         with cluster.snapshot(without=[pod.metadata.uid]):
             request, holds = self._just_passed(pod, host), kept
             if request is None:
-                request, verdict, _, holds = self._judged(
-                    pod, only, lambda request: self._filter(request, only, waive=True, plan=not kept, reserving=True)
-                )
+                request, verdict, _, holds = self._judged(pod, only, judge)
                 if (step := verdict.refusal(host.row)) or request is None:
                     return Placement(None, (step or verdict.steps[0]).message)
             placement = self.claim(request, host, holds or kept)
@@ -150,6 +152,10 @@ class Engine:
             return None
         request, feasible, revision = self._last
         return request if request.pod is pod and revision == self.cluster.revision and feasible[host.row] else None
+
+    def _reserved_on(self, pod: Pod) -> str:
+        uid = pod.metadata.uid
+        return self.cluster.pods.by_uid[uid].node if uid in self.cluster.reserved else ""
 
     def _kept_holds(self, pod: Pod, node: str = "") -> tuple[Hold, ...]:
         """Those of the pod's reservation, renewed. It has had its look-ahead, and siblings may have followed it."""
@@ -194,10 +200,11 @@ class Engine:
         plan: bool = True,
         reserving: bool = False,
         background: bool = False,
+        reserved_on: str = "",
     ) -> _Judgement:
         groups = self.lookahead.starting(request) if plan else []
         # A host that the pod would rather avoid may be the only one where its group has room.
-        verdict = self.chain.run(request, offered, waive or bool(groups))
+        verdict = self.chain.run(request, offered, waive or bool(groups), reserved_on)
         if not groups or not verdict.feasible.any():
             return _Judgement(request, verdict)
         found = self.lookahead.plan(request, groups, verdict.feasible, reserving, background)

@@ -26,18 +26,19 @@ class HeldRoomCheck:
         self._held, self._nominated = HeldRoom(cluster.config), NominatedPods(cluster.config)
 
     def apply(
-        self, verdict: Verdict, pod: PodInfo, filter_again: Callable[[], Verdict], waive: bool
+        self, verdict: Verdict, pod: PodInfo, filter_again: Callable[[], Verdict], waive: bool, reserved_on: str
     ) -> list[tuple[Filter, Check]]:
         """Add the refusals to a verdict that was reached without holds. Returns the checks that steer the pod."""
         cluster, holds = self._cluster, self._cluster.holds
         own = holds.of(pod)
         steering = self._steering(pod, own)
-        if verdict.feasible.any():
+        contested = verdict.feasible & ~cluster.hosts.named([reserved_on]) if reserved_on else verdict.feasible
+        if contested.any():
             with cluster.snapshot():
                 for hold in own:
                     holds.lift(hold)
                 with holds.counted(pod.priority) as any_counts:
-                    if any_counts and (refused := verdict.feasible & ~(counted := filter_again()).feasible).any():
+                    if any_counts and (refused := contested & ~(counted := filter_again()).feasible).any():
                         self._refuse(verdict, pod, refused, counted)
                 if not waive and holds.any_below(pod.priority):
                     with holds.counted():

@@ -67,16 +67,34 @@ def test_a_competing_pod_cannot_take_the_room_while_a_volume_is_made(stowage, re
     wait_until_equal(lambda: stowage.metric("extender", "stowage_reservations"), 0)
 
 
-@pytest.mark.parametrize("cause", ["overfull", "preemption", "preemption and a restart"])
+def begin_beside_a_neighbour(cluster):
+    cluster.given(priority_class("high", 1000), flavor("small", 2, "1Gi"), flavor("large", 6, "1Gi"))
+    begin_provisioning(cluster, annotations={"stowage.dev/flavor": "small"})
+    cluster.create(pod("neighbour", nodeName="only", annotations=LARGE | {STOP_SECONDS: "600"}))
+
+
+def preempt_the_neighbour(cluster):
+    cluster.create(pod("urgent", priorityClassName="high", annotations=LARGE))
+    wait_for(lambda: "deletionTimestamp" in cluster.api.get("Pod", "neighbour")["metadata"], "the eviction")
+
+
+def test_a_pod_is_bound_to_its_new_volume_while_a_neighbour_is_being_preempted(stowage):
+    begin_beside_a_neighbour(stowage)
+    preempt_the_neighbour(stowage)
+    finish_provisioning(stowage)
+    assert stowage.wait_placed("db") == "only"
+
+    stowage.api.delete("Pod", "neighbour", grace=0)
+    assert stowage.wait_placed("urgent") == "only"
+
+
+@pytest.mark.parametrize("cause", ["overfull", "preemption and a restart"])
 def test_a_pod_that_is_refused_for_a_while_keeps_its_place_beside_its_new_volume(stowage, cause):
-    stowage.given(priority_class("high", 1000), flavor("small", 2, "1Gi"), flavor("large", 6, "1Gi"))
-    begin_provisioning(stowage, annotations={"stowage.dev/flavor": "small"})
-    stowage.create(pod("neighbour", nodeName="only", annotations=LARGE | {STOP_SECONDS: "600"}))
+    begin_beside_a_neighbour(stowage)
     if cause == "overfull":
         stowage.create(pod("extra", nodeName="only", annotations=LARGE))
     else:
-        stowage.create(pod("urgent", priorityClassName="high", annotations=LARGE))
-        wait_for(lambda: "deletionTimestamp" in stowage.api.get("Pod", "neighbour")["metadata"], "the eviction")
+        preempt_the_neighbour(stowage)
     stowage.given(node("other", cpu=1, labels={"rack": "a"}))
     stowage.create(pod("rival", group="apart"))
     stowage.wait_pending("rival", "anti-affinity")

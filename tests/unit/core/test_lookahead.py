@@ -4,7 +4,7 @@ import pytest
 
 from stowage.api import keys
 from stowage.config import PciAlias
-from tests.builders import Clock, aggregate, engine, feasible, flavor, group, node, place, pod
+from tests.builders import Clock, aggregate, engine, feasible, flavor, group, node, place, pod, quota
 
 
 def members(count, name="g", **more):
@@ -174,6 +174,16 @@ def test_a_nominated_pod_counts_for_those_of_no_higher_priority(priority, hosts)
     world = engine(node("a"), node("b"), group("g", "anti-affinity"), nominee)
     assert feasible(world, pod(group="g", priority=priority)) == hosts
     assert feasible(world, nominee) == {"a", "b"}
+
+
+def test_held_room_that_a_higher_priority_has_overdrawn_does_not_displace_a_reservation():
+    world = engine(node("a"), node("b"), quota("all", instances=2), pod(status={"nominatedNodeName": "b"}))
+    reserved = pod()
+    assert world.reserve(reserved, "a").node == "a"
+    assert place(world, pod(), pod(priority=5), pod(priority=5)).count(None) == 2
+
+    assert feasible(world, reserved) == {"a"}
+    assert [world.reserve(reserved, name).node for name in "ba"] == [None, "a"]
 
 
 def test_victims_are_left_out_of_one_check_only():
