@@ -80,6 +80,11 @@ class Faults:
 
     def _kill_apiserver(self, leader: Replica) -> None:
         self._box["apiserver"].restart()
+        # A deletion is two writes. A kubelet would finish one that was cut off between them.
+        with suppress(ApiError):
+            for meta in (pod["metadata"] for pod in self._box.api.items("Pod")):
+                if meta.get("deletionGracePeriodSeconds") == 0:
+                    self._box.api.delete("Pod", meta["name"], meta["namespace"], grace=0, uid=meta["uid"])
 
     def _freeze(self, leader: Replica) -> None:
         """It wakes with its binds half done, just as its successor takes over."""
