@@ -1,5 +1,6 @@
 """What the cluster keeps of a pod: a small record, whose parts are shared among like pods."""
 
+import math
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
@@ -83,6 +84,8 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
     # The names of the PersistentVolumeClaims that it mounts.
     volume_claims: tuple[str, ...] = ()
     device_claims: tuple[PodResourceClaim, ...] = ()
+    # When its grace period ends, in Unix time, if it is being deleted.
+    gone_by: float = math.inf
 
     @classmethod
     def of(cls, pod: Pod, flavors: Mapping[str, Flavor]) -> "PodInfo":
@@ -105,6 +108,7 @@ class PodInfo(msgspec.Struct, eq=False, gc=False):
             starting=pod.status.phase == "Pending",
             ready=_is_ready(pod),
             terminating=meta.deletion_timestamp is not None,
+            gone_by=meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else math.inf,
             requests=requests,
             size=requests,
             limit_size=ceiling,

@@ -29,6 +29,8 @@ _ENOUGH_HOSTS = 100
 _ENOUGH_STARTS = 8
 _ENOUGH_FOR_A_MEMBER = 4
 _UNITS_TO_TRIM = 200_000
+# A pod that outlasts its grace period by this much, as a finalizer can make it, is not counted on to leave.
+_STUCK_SECONDS = 60
 
 
 class Preemption(NamedTuple):
@@ -71,7 +73,8 @@ class PreemptionSearch:
     ) -> None:
         self._engine, self._cluster, self._pod = engine, engine.cluster, pod
         self._offered = offered
-        self._may_evict = may_evict
+        stuck_before = engine.cluster.clock() - _STUCK_SECONDS
+        self._may_evict: Callable[[PodInfo], bool] = lambda pod: pod.gone_by > stuck_before and may_evict(pod)
         self._scan: HostScan | None = None
         self._group: _EvictingSearch | None = None
         self._outcomes: list[PodInfo | None] | None = None

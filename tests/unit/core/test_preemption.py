@@ -109,7 +109,7 @@ def test_victims_stay_within_their_budget_together():
 
 def test_a_pod_that_is_leaving_anyway_is_waited_for():
     leaving = pod("leaving", on="b", cpu="1", priority=5, metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
-    world = engine(node("a", cpu="1"), node("b", cpu="1"), pod("low", on="a", cpu="1"), leaving)
+    world = engine(node("a", cpu="1"), node("b", cpu="1"), pod("low", on="a", cpu="1"), leaving, clock=lambda: 0)
     assert chosen(world, pod(cpu="1", priority=9)) == ("b", ["leaving"])
 
 
@@ -208,6 +208,15 @@ def test_a_victim_of_the_scheduler_does_not_count_beside_its_preemptor():
     world = engine(*racked, group("pair", "anti-affinity", topologyKey="rack", maxPerDomain=2), victim, nominee, ours)
 
     assert [each.name for each in confirm(world, ours, "a", []).victims] == ["victim"]
+
+
+@pytest.mark.parametrize(("overdue", "way"), [(59, ("a", ["leaving", "low"])), (61, ("b", ["first", "second"]))])
+def test_nobody_is_evicted_in_the_hope_that_a_stuck_pod_goes(overdue, way):
+    leaving = pod("leaving", on="a", cpu="1", metadata={"deletionTimestamp": "1970-01-01T00:00:00Z"})
+    residents = [pod(name, on=host, cpu="1") for name, host in {"low": "a", "first": "b", "second": "b"}.items()]
+    world = engine(node("a", cpu="2"), node("b", cpu="2"), leaving, *residents, clock=lambda: overdue)
+
+    assert chosen(world, pod(cpu="2", priority=1)) == way
 
 
 def test_a_record_cannot_name_a_static_pod_and_a_deleted_pod_does_not_preempt():
