@@ -8,6 +8,7 @@ from functools import partial
 from random import Random
 
 from chaos.checker import RESTARTED, left_waiting
+from chaos.checker.state import annotation
 from chaos.faults import Faults
 from chaos.history import current_state, current_version
 from chaos.workload import App, random_app
@@ -175,7 +176,7 @@ class Churn:
         pending = self._api.items("Pod", labels=f"stateful,!{RESTARTED}", fields="spec.nodeName=")
         for meta in (each["metadata"] for each in pending):
             claim = self._api.get("PersistentVolumeClaim", meta["name"], meta["namespace"])
-            node = claim["metadata"].get("annotations", {}).get("volume.kubernetes.io/selected-node")
+            node = annotation(claim, "volume.kubernetes.io/selected-node")
             if node and (node == pod["spec"]["nodeName"] or meta["namespace"] == pod["metadata"]["namespace"]):
                 return True
         return False

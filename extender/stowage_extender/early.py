@@ -116,8 +116,10 @@ class EarlyReservations:
         if host is None:
             return False
         leaving = victims | {each.uid for each in cluster.pods_on(host) if each.terminating}
+        if not leaving:
+            return False
         with cluster.snapshot(without=leaving):
-            return bool(leaving) and bool(self._engine.check(pod, cluster.hosts.named([node])).feasible.any())
+            return bool(self._engine.check(pod, cluster.hosts.named([node])).feasible.any())
 
     def _reserve(self, pod: Pod, node: str, seconds: float | None = None, one_attempt: bool = False) -> Placement:
         placement = self._engine.reserve(pod, node)
