@@ -7,11 +7,10 @@ import pytest
 pytest.register_assert_rewrite("tests.e2e.install.release", "tests.e2e.install.tenants")
 
 from charts.generate import NAMESPACE  # noqa: E402
-from stowage.api import keys  # noqa: E402
 from stowage_cli.sandbox import Client, Sandbox  # noqa: E402
 from tests.e2e.harness import Cluster, namespace, wait_for  # noqa: E402
 from tests.e2e.install.release import Release  # noqa: E402
-from tests.e2e.install.tenants import DAEMON_SET, TENANT, client_for, dry_run, grant, refusal, tenant_pod  # noqa: E402
+from tests.e2e.install.tenants import TENANT, client_for, dry_run, grant, refusal, tenant_pod  # noqa: E402
 
 
 @pytest.fixture(scope="package")
@@ -41,8 +40,8 @@ def clients(shared_cluster: Cluster) -> Iterator[dict[str, Client]]:
     for role in ("view", "edit", "cluster-admin"):
         grant(shared_cluster, role)
         found[role] = client_for(shared_cluster, TENANT, role)
-    for forbidden in (tenant_pod(annotations={keys.CLAIM: "{}"}), tenant_pod(owner=DAEMON_SET)):
-        wait_for(lambda each=forbidden: "Only" in refusal(lambda: dry_run(found["edit"], each)), "the policies")
+    # The authorizer sees the RoleBindings in order.
+    wait_for(lambda: not refusal(lambda: dry_run(found["cluster-admin"], tenant_pod())), "the roles to be granted")
     yield found
     for client in found.values():
         client.close()

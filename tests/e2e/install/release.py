@@ -15,6 +15,7 @@ from charts.generate import CHART, NAMESPACE
 from stowage.api.crds import crd_documents
 from stowage_cli.sandbox import Component, Object, free_port
 from tests.e2e.harness import Cluster, namespace, wait_for
+from tests.e2e.install.admission import wait_in_force
 
 # The clients look for the service account at a fixed path, so each container gets a mount namespace.
 _MOUNT_TOKEN = 'mount -t tmpfs none /var/run && mkdir -p "$1" && ln -s "$2" "$1/serviceaccount" && shift 2 && exec "$@"'
@@ -41,6 +42,7 @@ class Release:
         notes = self.helm("upgrade", "--install", "--reset-values", "--history-max=2", "stowage", chart, "-f", file)
         kinds = [crd["spec"]["names"]["kind"] for crd in crd_documents()]
         wait_for(lambda: all(map(self.cluster.api.knows, kinds)), "the CRDs to be served")
+        wait_in_force(self.cluster.api)
         return notes
 
     def pods(self, component: str, count: int, *, besides: list[Object] | None = None) -> list[Object]:

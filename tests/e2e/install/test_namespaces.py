@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 
 from charts.generate import NAMESPACE
-from stowage_cli.sandbox import ApiError, Client, Object
+from stowage_cli.sandbox import Client, Object
 from stowage_cli.scheduler_config import OPT_IN_RESOURCE
 from tests.e2e.harness import Cluster, aggregate, deployment, namespace, node, pod, wait_for, wait_until_equal
 from tests.e2e.install.release import Release
@@ -199,16 +199,8 @@ def test_under_an_attached_extender_the_label_adds_the_limit(release: Release, t
     try:
         release.install({"mode": "attach", "attach": {"tlsSecret": "tls"}})
 
-        def outcome() -> object:
-            # The mutating and the validating policy are reloaded apart, and in between they deny the pod.
-            try:
-                return limits(plain())
-            except ApiError as error:
-                return str(error)
-
-        wait_until_equal(outcome, {OPT_IN_RESOURCE: "1"})
+        assert limits(plain()) == {OPT_IN_RESOURCE: "1"}
         assert limits(limited) == {"cpu": "1", OPT_IN_RESOURCE: "1"}
         assert REQUIRES in refusal(lambda: limits(tenant_pod(schedulerName="stowage")))
     finally:
         release.install()
-        wait_until_equal(lambda: refusal(lambda: dry_run(tenant, tenant_pod())), "")
