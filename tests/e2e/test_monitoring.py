@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 
@@ -94,7 +95,7 @@ def test_the_dashboard_and_the_alerts_tell_the_truth(stowage):
     for title, values in EXPECTED.items():
         wait_until_equal(lambda title=title: shown(prometheus, title), pytest.approx(values))
     wait_until_equal(active_alerts, {"StowageGroupViolated"})
-    assert {rule["health"] for rule in prometheus.rules()} == {"ok"}
+    wait_until_equal(lambda: {rule["health"] for rule in prometheus.rules()}, {"ok"})
 
     # A counter with labels has no series until it first counts, but is declared all the same.
     counters = {name for name, (first, *_) in prometheus.get("metadata").items() if first["type"] == "counter"}
@@ -103,9 +104,11 @@ def test_the_dashboard_and_the_alerts_tell_the_truth(stowage):
         prometheus.query(query)
         assert selectors(query), query
         for name, matchers in selectors(query):
-            assert prometheus.query(name + matchers) or (name in counters and not matchers), query
+            if matchers or name not in counters:
+                wait_for(partial(prometheus.query, name + matchers), f"a series of {name + matchers}")
+    # A rate needs two scrapes.
     for title in filter(PANELS.get, PANELS):
-        assert shown(prometheus, title), title
+        wait_for(partial(shown, prometheus, title), f"the panel {title!r} to show something")
 
     for kind, name, scope in [
         ("Flavor", "small", None),
