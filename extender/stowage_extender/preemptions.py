@@ -6,7 +6,7 @@ The record on the pod is written before the first eviction, so after a restart t
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from stowage.api import keys
@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 30
 # How long a victim may stay before it is given up on: one that a budget has come to protect, and a VM that migrates.
-_BLOCKED_SECONDS = 60
+# An eviction that is cut off halfway leaves its own budget spent for two minutes.
+_BLOCKED_SECONDS = 150
 _MIGRATION_SECONDS = 900
 # The pod must have room for this long after its last victim has gone, however `hold_seconds` is set.
 _LEAST_HOLD_SECONDS = 30
@@ -161,7 +162,7 @@ class Preemptions:
             victims = [
                 each for each in self._victims(record) if not each.terminating and each.uid not in progress.asked
             ]
-            if refused := await self._refused(victims):
+            if refused := await self._refused(victims, progress.refused):
                 progress.refused = {each.uid for each in refused}
                 return
             pod, leaving = self._cluster.pending.get(uid), []
@@ -194,14 +195,15 @@ class Preemptions:
             (each for each in victims if each.uid in needed), key=lambda each: not cluster.budgets.selecting(each)
         )
 
-    async def _refused(self, victims: Sequence[PodInfo]) -> list[PodInfo]:
+    async def _refused(self, victims: Sequence[PodInfo], logged: Collection[str] = ()) -> list[PodInfo]:
         """Those that the API server would not evict, alone or after the others. They are spared for a while."""
         rehearsals = await asyncio.gather(*map(self._evictor.rehearse, victims))
         disruptions, refused = Disruptions(self._cluster), []
         for victim, rehearsal in zip(victims, rehearsals, strict=True):
             # Any pod can wear a VM's label, so only the answer exempts it from its budget.
             if not rehearsal.is_progress or (rehearsal.result is Result.EVICTED and disruptions.evict(victim)):
-                log.warning("pod %s cannot be evicted: %s", victim, rehearsal.message or "its budget is used up")
+                if victim.uid not in logged:
+                    log.warning("pod %s cannot be evicted: %s", victim, rehearsal.message or "its budget is used up")
                 self._spare(victim)
                 refused.append(victim)
         return refused

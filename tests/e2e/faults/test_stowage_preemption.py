@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime
 from queue import SimpleQueue
 
 import pytest
@@ -172,6 +173,33 @@ def test_a_restart_between_two_evictions_takes_up_the_same_victims(cluster, star
         cluster.api.delete("Pod", name, grace=0)
     assert cluster.wait_placed("urgent") == host
     assert len(cluster.placements()) == 2
+
+
+def test_a_budget_spent_by_an_eviction_that_was_cut_off_is_waited_for(cluster, start_extender):
+    half = {"annotations": {"stowage.dev/flavor": "half"}}
+    cluster.create(*CLASSES, flavor("half", 4, "1Gi"), flavor("large", 8, "1Gi"), node("a"))
+    for app in ("web", "db"):
+        cluster.create(resident(app, "a", labels={"app": app}, **half), budget(app, minAvailable=0))
+        wait_counted(cluster, app, 1)
+    extender, evictions = start_extender().add_scheduler(), []
+    logged = extender.process.log_file.stat().st_size
+
+    def cut_off_the_second(call):
+        if "dryRun" not in call.path:
+            evictions.append(name := call.path.split("/")[-2])
+            if len(evictions) == 2:
+                # The API server's first write for an eviction. The disruption controller undoes it after two minutes.
+                spent = {"disruptionsAllowed": 0, "disruptedPods": {name: datetime.now(UTC).isoformat()}}
+                cluster.api.patch("PodDisruptionBudget", name, {"status": spent}, subresource="status")
+                return call.drop()
+        return call.forward()
+
+    extender.proxy.on("POST", "/eviction", cut_off_the_second)
+    cluster.create(urgent(annotations=LARGE))
+
+    assert cluster.wait_placed("urgent", timeout=240) == "a"
+    assert len(evictions) == 3 and not events(cluster, "PreemptionAbandoned")
+    assert extender.process.log(offset=logged).count("cannot be evicted") == 1
 
 
 def test_room_that_a_higher_priority_takes_is_given_up_and_found_elsewhere(stowage):
