@@ -36,8 +36,9 @@ class Settings:
     profile: str = "fast"
     reservations: bool = True
     holds: bool = True
-    # Well short of the five minutes after which kube-scheduler retries a pod by itself.
-    patience: float = 90
+    # Past the two minutes for which an eviction that a fault cuts off keeps its budget spent, and well short of the
+    # five after which kube-scheduler retries a pod by itself.
+    patience: float = 150
     keep: Path | None = None
 
 

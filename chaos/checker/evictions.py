@@ -26,13 +26,22 @@ PREEMPTING = "stowage.dev/preempting"
 class _Preemption:
     pod: Object
     record: Object
-    evicted: list[str] = field(default_factory=list)
+    # Names, by uid.
+    evicted: dict[str, str] = field(default_factory=dict)
     # A higher priority or a resize has had a right to the room since.
     overtaken: bool = False
 
     @property
     def nodes(self) -> set[str]:
         return _nodes(self.record)
+
+    def left(self, state: State) -> str:
+        """The victims whose eviction got as far as the deletion."""
+        return ", ".join(
+            name
+            for uid, name in self.evicted.items()
+            if uid not in state.placed or "deletionTimestamp" in state.placed[uid]["metadata"]
+        )
 
 
 class Evictions:
@@ -54,7 +63,11 @@ class Evictions:
     def judge(self, state: State, pod: Object, deleted: bool) -> Iterator[str]:
         """For every write to a pod, before the state has it."""
         uid = uid_of(pod)
-        if uid not in self.evicted and _has_condition(pod, "DisruptionTarget", "EvictionByEvictionAPI"):
+        marked = _has_condition(pod, "DisruptionTarget", "EvictionByEvictionAPI")
+        # A fault can cut an eviction off between the mark and the deletion. Kubernetes then takes the mark back.
+        if not (marked or deleted or "deletionTimestamp" in pod["metadata"]):
+            self.evicted.discard(uid)
+        if uid not in self.evicted and marked:
             self.evicted.add(uid)
             yield from self._past_budget(state, pod)
             yield from (
@@ -70,11 +83,11 @@ class Evictions:
     def _follow(self, state: State, pod: Object) -> Iterator[str]:
         uid, record = uid_of(pod), json_annotation(pod, PREEMPTING)
         before, nominated = self._open.get(uid), pod["status"].get("nominatedNodeName")
-        if before and before.evicted and not before.overtaken:
+        if before and not before.overtaken and (left := before.left(state)):
             if record != before.record:
-                yield f"{', '.join(before.evicted)} left for {full_name(pod)}, which then gave up"
+                yield f"{left} left for {full_name(pod)}, which then gave up"
             elif nominated and nominated != record["node"]:
-                yield f"{', '.join(before.evicted)} left for {full_name(pod)}, for which the scheduler preempts too"
+                yield f"{left} left for {full_name(pod)}, for which the scheduler preempts too"
         if not record:
             self._open.pop(uid, None)
         elif before is None or record != before.record:
@@ -87,7 +100,7 @@ class Evictions:
         if preemption is None:
             yield f"{name} was evicted for no pod"
             return
-        preemption.evicted.append(name)
+        preemption.evicted[uid_of(victim)] = name
         pod, node = preemption.pod, state.get("Node", preemption.record["node"])
         if priority_of(victim) >= priority_of(pod):
             yield f"{name} was evicted for {full_name(pod)}, whose priority is no higher"

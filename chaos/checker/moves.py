@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from chaos.checker.resources import is_allowed
-from chaos.checker.state import Object, State, full_name, labels_of, name_of
+from chaos.checker.state import Object, State, full_name, labels_of, name_of, uid_of
 
 # On the pods that plans move, and that nothing else evicts. Each one's name begins with its label `app`.
 MOVED_BY_PLANS = "moved-by-plans"
@@ -14,8 +14,8 @@ class Moves:
 
     def __init__(self) -> None:
         self.arrived = 0
-        # The moves that have had their eviction, as a plan's name, a step and an index.
-        self._used: set[tuple[str, int, int]] = set()
+        # The uid that each move has evicted, by a plan's name, a step and an index.
+        self._used: dict[tuple[str, int, int], str] = {}
         # By `app`: the plan and the target of the replacement that is due.
         self._due: dict[str, tuple[str, str]] = {}
 
@@ -25,9 +25,8 @@ class Moves:
             step = plan["status"]["step"]
             for index, move in enumerate(plan["spec"]["steps"][step]["moves"]):
                 if move["pod"].startswith(app) and move["from"] == pod["spec"]["nodeName"]:
-                    if (name_of(plan), step, index) in self._used:
+                    if self._used.setdefault((name_of(plan), step, index), uid_of(pod)) != uid_of(pod):
                         yield f"{name} is the second pod to be evicted for one move"
-                    self._used.add((name_of(plan), step, index))
                     self._due[app], node = (name_of(plan), move["to"]), state.get("Node", move["to"])
                     with state.excluding([pod]):
                         fits = node is not None and is_allowed(state, pod, node)
@@ -49,7 +48,7 @@ class Moves:
         for plan in state.all("MovePlan"):
             name, moves = name_of(plan), sum(len(step["moves"]) for step in plan["spec"]["steps"])
             if _phase(plan) not in ("Succeeded", "Failed"):
-                yield f"{name} has not ended"
+                yield f"{name} has not ended: {plan.get('status', {}).get('message', 'it has no status')}"
             elif _phase(plan) == "Succeeded" and moves != sum(each[0] == name for each in self._used):
                 yield f"{name} succeeded with moves left out"
 

@@ -153,6 +153,7 @@ def preemptor(cpu=4, priority=1):
 
 VICTIM = in_condition(pod("victim", nodeName="a", cpu=1, **WEB), "Ready")
 EVICTED = in_condition(VICTIM, "DisruptionTarget", reason="EvictionByEvictionAPI")
+LEAVING = EVICTED | {"metadata": EVICTED["metadata"] | {"deletionTimestamp": "2030-01-01T00:00:00Z"}}
 GAVE_UP = pod("urgent", cpu=4, priority=1)
 BUDGET = {
     "kind": "PodDisruptionBudget",
@@ -163,8 +164,9 @@ EVICTIONS = {
     "for no pod": [EVICTED],
     "no higher": [preemptor(priority=0), EVICTED],
     "still does not fit": [preemptor(cpu=5), EVICTED],
-    "gave up": [preemptor(), EVICTED, GAVE_UP],
-    "scheduler preempts too": [preemptor(), EVICTED, preemptor() | {"status": {"nominatedNodeName": "b"}}],
+    "gave up": [preemptor(), EVICTED, LEAVING, GAVE_UP],
+    "left for": [preemptor(), EVICTED, ("DELETED", EVICTED), GAVE_UP],
+    "scheduler preempts too": [preemptor(), EVICTED, LEAVING, preemptor() | {"status": {"nominatedNodeName": "b"}}],
     "past budget": [BUDGET, preemptor(), EVICTED],
 }
 
@@ -179,7 +181,15 @@ def test_an_eviction_is_right_if_the_pod_is_bound_or_a_higher_priority_takes_the
     start = VICTIM, BUDGET, in_condition(pod("other", nodeName="b", **WEB), "Ready"), preemptor(), EVICTED
 
     assert check(*start, ("DELETED", VICTIM), pod("urgent", nodeName="a", cpu=4)).wrong_evictions == []
-    assert check(*start, pod("higher", nodeName="a", priority=2), GAVE_UP).wrong_evictions == []
+    assert check(*start, LEAVING, pod("higher", nodeName="a", priority=2), GAVE_UP).wrong_evictions == []
+
+
+def test_an_eviction_that_was_cut_off_is_none():
+    found = check(VICTIM, preemptor(), EVICTED, GAVE_UP, VICTIM)
+    assert (found.wrong_evictions, found.evicted) == ([], 0)
+
+    again = check(*BEGUN, moved("web-1"), web("web-1", "a"), moved("web-1"), web("web-2", "b"), ENDED)
+    assert (again.wrong_evictions, again.wrong_moves, again.evicted) == ([], [], 1)
 
 
 def web(name, on, cpu=1):
