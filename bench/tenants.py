@@ -18,6 +18,7 @@ from bench.scale import Scale
 from bench.site import Site
 from bench.tenancy import TENANT, Tenancy, avoiding_pods, group, hanging_webhook, member, preferring_nodes
 from stowage.api import keys, limits
+from stowage.api.back_off import LONGEST_BACK_OFF_SECONDS, STOCK_BACK_OFF_SECONDS
 from stowage_cli.sandbox import Sandbox
 
 # For each measure: undisturbed, and disturbed.
@@ -85,7 +86,7 @@ def _pod_terms(shared: Tenancy, scale: Scale) -> Pairs:
     return {"MiB": (before, memory_mib(shared.extender))}
 
 
-def _long_refused(back_off: int, shared: Tenancy, scale: Scale) -> Pairs:
+def _long_refused(back_off: int | None, shared: Tenancy, scale: Scale) -> Pairs:
     shared.start_scheduler(back_off)
     shared.place_others(scale.burst)
     site, programs = shared.site, [shared.extender, shared.scheduler]
@@ -94,7 +95,7 @@ def _long_refused(back_off: int, shared: Tenancy, scale: Scale) -> Pairs:
     shared.create([objects.pod("stuck", n, annotations={keys.AVAILABILITY_ZONE: "none"}) for n in range(scale.waiting)])
     shared.wait_refused(scale.waiting)
     # The back-off doubles with each try, up to its longest.
-    for number in range(back_off.bit_length() + 1 if scale.quiet_seconds else 1):
+    for number in range((back_off or LONGEST_BACK_OFF_SECONDS).bit_length() + 1 if scale.quiet_seconds else 1):
         retry_refused(shared, scale.waiting, str(number))
     time.sleep(scale.quiet_seconds)
     disturbed = measure_burst()
@@ -135,8 +136,8 @@ _ON_A_CLUSTER: dict[str, tuple[int, Callable[[Tenancy, Scale], Pairs]]] = {
     "many-holds": (200, _many_holds),
     "hanging-webhook": (200, _hanging_webhook),
     "pod-terms": (200, _pod_terms),
-    "long-refused": (2000, partial(_long_refused, 10)),
-    "long-refused-120": (2000, partial(_long_refused, 120)),
+    "long-refused": (2000, partial(_long_refused, None)),
+    "long-refused-10": (2000, partial(_long_refused, STOCK_BACK_OFF_SECONDS)),
 }
 CASES = (*_ON_A_CLUSTER, "member-key")
 

@@ -443,6 +443,7 @@ data:
       resourceNamespace: "stowage-system"
       resourceName: stowage-scheduler
     percentageOfNodesToScore: 100
+    podMaxBackoffSeconds: 60
     profiles:
       - schedulerName: "stowage"
         plugins:

@@ -28,7 +28,7 @@ scheduler:
     digest: ""
     pullPolicy: IfNotPresent
   extraArgs: []
-  podMaxBackoffSeconds: 0  # default: kube-scheduler's 10
+  podMaxBackoffSeconds: 0  # default: 60, or 10 on Kubernetes 1.32
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from stowage.api.back_off import LONGEST_BACK_OFF_SECONDS
+
 PROFILES = ("compatible", "fast")
 OPT_IN_RESOURCE = "stowage.dev/placement"
 
@@ -46,13 +48,15 @@ def scheduler_config(
     attached = opt_in or tls is not None or scheduler_name == "default-scheduler"
     # Pods that do not opt in never reach the extender, so they need every built-in plugin.
     plugins = {} if opt_in else _plugins(profile or ("compatible" if attached else "fast"))
+    # The back-off is for all of a scheduler's pods, so that of the cluster's own is left alone.
+    back_off = pod_max_backoff_seconds or (None if attached else LONGEST_BACK_OFF_SECONDS)
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": connection,
         "leaderElection": {"leaderElect": True, "resourceNamespace": lease_namespace, "resourceName": lease_name},
         "percentageOfNodesToScore": percentage_of_nodes_to_score,
-        **({"podMaxBackoffSeconds": pod_max_backoff_seconds} if pod_max_backoff_seconds else {}),
+        **({"podMaxBackoffSeconds": back_off} if back_off else {}),
         "profiles": [{"schedulerName": scheduler_name, **plugins}],
         "extenders": [_extender(extender_url, tls, opt_in, attached)],
     }

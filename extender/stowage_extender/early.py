@@ -8,14 +8,15 @@ A member of a native gang, and a pod that the scheduler has nominated on its way
 import time
 
 from stowage.api import keys
+from stowage.api.back_off import NEXT_TRY_SECONDS
 from stowage.api.objects import PersistentVolumeClaim, Pod
 from stowage.cluster.hold import Purpose
 from stowage.cluster.holds import VOLUME_TIMEOUT
 from stowage.engine import Decision, Engine, Placement
 from stowage_extender.keeper import Keeper
 
-# For a pod whose volumes are all bound, the reservation only has to last until its bind or the scheduler's next try.
-_BOUND_SECONDS = 30
+# How long a member of a native gang may wait for its bind.
+_ATTEMPT_SECONDS = 30
 
 
 class EarlyReservations:
@@ -50,7 +51,7 @@ class EarlyReservations:
         node = earlier.node if earlier and stays else hosts.names[decision.ranking.shortlist(1)[0]]
         if earlier or self.unbound(pod):
             return self._reserve(pod, node)
-        return self._reserve(pod, node, _BOUND_SECONDS, one_attempt=True)
+        return self._reserve(pod, node, _ATTEMPT_SECONDS, one_attempt=True)
 
     def follow(self, pod: Pod, node: str) -> None:
         """Count the pod on the node that the scheduler is preparing it for, if it passes there."""
@@ -81,7 +82,7 @@ class EarlyReservations:
             node = next(filter(None, (claim.metadata.annotations.get(keys.SELECTED_NODE) for claim in chosen)), None)
             if not node or pod.metadata.uid in self._cluster.pods.by_uid:
                 continue
-            if not self._reserve(pod, node, None if self.unbound(pod) else _BOUND_SECONDS).node:
+            if not self._reserve(pod, node, None if self.unbound(pod) else NEXT_TRY_SECONDS).node:
                 refused.append((pod, node))
         victims = {uid for hold in self._cluster.holds for uid in hold.victims}
         for pod, node in refused:

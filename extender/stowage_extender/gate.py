@@ -54,7 +54,7 @@ class ServingGate:
             await self._lease.refresh()
 
     async def wait(self) -> str:
-        """Return `problem`, after a moment for it to pass: an error costs the pod a back-off of up to 10 s."""
+        """Return `problem`, after a moment for it to pass: an error costs the pod a back-off."""
         if self.problem() and self._mirror.synced:
             deadline = time.monotonic() + _PATIENCE_SECONDS
             with suppress(KubeError, TimeoutError):

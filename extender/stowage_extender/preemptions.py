@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from stowage.api import keys
+from stowage.api.back_off import NEXT_TRY_SECONDS
 from stowage.api.kinds import POD
 from stowage.api.objects import Pod
 from stowage.api.preempting import Preempting, read_preempting
@@ -35,8 +36,6 @@ _LONGEST_REST_SECONDS = 30
 # An eviction that is cut off halfway leaves its own budget spent for two minutes.
 _BLOCKED_SECONDS = 150
 _MIGRATION_SECONDS = 900
-# The pod must have room for this long after its last victim has gone, however `hold_seconds` is set.
-_LEAST_HOLD_SECONDS = 30
 # Room that victims have paid for is given up only if it stays unfit for this long. Another preemptor can count twice
 # for a moment: kube-scheduler nominates it before its victims terminate.
 _DOUBT_SECONDS = 5
@@ -144,7 +143,7 @@ class Preemptions:
                         max(rest, 10 * self._running * (time.monotonic() - now)),
                     )
                 idle_since = now if needed else idle_since
-                if now > idle_since + max(cluster.config[HOLD_SECONDS], _LEAST_HOLD_SECONDS):
+                if now > idle_since + max(cluster.config[HOLD_SECONDS], NEXT_TRY_SECONDS):
                     return f"the scheduler has not taken {record.node}"
                 staying = [each for each in needed if not each.terminating]
                 if any(each.uid not in progress.asked for each in staying):

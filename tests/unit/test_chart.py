@@ -134,6 +134,25 @@ def test_the_scheduler_is_configured_as_the_command_prints(values, flags):
 
 
 @pytest.mark.parametrize(
+    ("version", "scheduler", "seconds"),
+    [
+        ("v1.32.10+k3s1", {}, 10),
+        ("v1.32.10", {"podMaxBackoffSeconds": 20}, 20),
+        ("v1.33.0-eks-1a2b3c", {}, 60),
+        ("1.33", {"image": {"tag": "v1.32.9"}}, 10),
+        ("1.34", {"image": {"tag": "v1.33.4-patched"}}, 60),
+        ("1.34", {"image": {"tag": "mirror-7"}}, 60),
+    ],
+)
+def test_the_back_off_is_long_only_where_an_idle_scheduler_skips_it(version, scheduler, seconds):
+    objects = render({"scheduler": scheduler}, kube_version=version)
+
+    text = find(objects, "ConfigMap", "stowage-scheduler")["data"]["scheduler.yaml"]
+
+    assert yaml.safe_load(text)["podMaxBackoffSeconds"] == seconds
+
+
+@pytest.mark.parametrize(
     ("version", "tag"),
     [
         ("v1.33.4-eks-1a2b3c", "v1.33.4"),

@@ -4,6 +4,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from stowage.api.back_off import NEXT_TRY_SECONDS
+from stowage.config import Config
 from stowage_cli.main import main
 
 TLS = ["--tls-ca-file=ca", "--tls-cert-file=crt", "--tls-key-file=key"]
@@ -37,6 +39,26 @@ def test_no_pod_or_node_gets_past_the_extender(profile):
 )
 def test_a_scheduler_that_may_have_other_extenders_gets_a_choice_of_hosts(flags, verb):
     assert printed(*flags)["extenders"][0]["filterVerb"] == verb
+
+
+@pytest.mark.parametrize(
+    ("flags", "seconds"),
+    [
+        ([], 60),
+        (["--pod-max-backoff-seconds=10"], 10),
+        (["--scheduler-name=default-scheduler"], None),
+        (["--opt-in"], None),
+        (["--opt-in", "--pod-max-backoff-seconds=60"], 60),
+    ],
+)
+def test_the_back_off_of_a_scheduler_that_has_other_pods_is_left_alone(flags, seconds):
+    assert printed(*flags).get("podMaxBackoffSeconds") == seconds
+
+
+def test_room_that_is_held_by_default_outlasts_the_back_off():
+    back_off, config = printed()["podMaxBackoffSeconds"], Config()
+
+    assert back_off < NEXT_TRY_SECONDS <= min(config.hold_seconds, config.keep_seconds)
 
 
 def test_only_fast_turns_the_pod_affinity_filter_off():

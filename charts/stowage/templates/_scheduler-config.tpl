@@ -10,9 +10,9 @@ leaderElection:
   resourceNamespace: {{ .Release.Namespace | quote }}
   resourceName: stowage-scheduler
 percentageOfNodesToScore: {{ .Values.percentageOfNodesToScore }}
-{{- with .Values.scheduler.podMaxBackoffSeconds }}
-podMaxBackoffSeconds: {{ . }}
-{{- end }}
+{{- $named := regexFind "^v?1\\.[0-9]+" (toString .Values.scheduler.image.tag) }}
+{{- $idleSkipsIt := $named | default .Capabilities.KubeVersion.Version | semverCompare ">=1.33.0-0" }}
+podMaxBackoffSeconds: {{ .Values.scheduler.podMaxBackoffSeconds | default (ternary 60 10 $idleSkipsIt) }}
 profiles:
   - schedulerName: {{ .Values.schedulerName | quote }}
     plugins:

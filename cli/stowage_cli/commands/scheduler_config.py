@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import click
 import yaml
 
+from stowage.api.back_off import LONGEST_BACK_OFF_SECONDS, STOCK_BACK_OFF_SECONDS
 from stowage.api.selectors import is_subdomain
 from stowage_cli.options import LeaseName
 from stowage_cli.scheduler_config import OPT_IN_RESOURCE, PROFILES, ClientTls, scheduler_config
@@ -31,7 +32,9 @@ from stowage_cli.scheduler_config import OPT_IN_RESOURCE, PROFILES, ClientTls, s
 @click.option(
     "--pod-max-backoff-seconds",
     type=click.IntRange(1, 3600),
-    help="Longer, and refused pods delay new ones less, but woken pods may wait longer. Default: kube-scheduler's 10.",
+    help="Longer, and refused pods delay new ones less, but a woken pod may wait behind a burst. Give "
+    f"{STOCK_BACK_OFF_SECONDS} for Kubernetes 1.32. Default: {LONGEST_BACK_OFF_SECONDS}, or kube-scheduler's own for "
+    "an attached extender.",
 )
 @click.option(
     "--lease",

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +30,14 @@ class Binaries:
         if not found:
             raise StowageError(f"{self.folder} has no executable {program}")
         return found
+
+
+def minor_version(program: str) -> int:
+    """Of one of Kubernetes's servers: 34 for 1.34."""
+    printed = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    if not (version := re.search(r"v1\.(\d+)", printed)):
+        raise StowageError(f"{program} --version names no version of Kubernetes")
+    return int(version[1])
 
 
 def find_binaries(

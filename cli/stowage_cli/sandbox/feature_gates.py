@@ -2,9 +2,9 @@
 
 import os
 import re
-import subprocess
 
 from stowage.errors import StowageError
+from stowage_cli.sandbox.binaries import minor_version
 
 GATES_VARIABLE = "STOWAGE_FEATURE_GATES"
 # A gate alone does not serve an alpha or beta API. For each minor version that lacks it, the API that a gate needs.
@@ -41,7 +41,5 @@ def needed_apis(gates: dict[str, bool], apiserver: str) -> list[str]:
     wanted = [apis for name, apis in _APIS.items() if gates.get(name)]
     if not wanted:
         return []
-    printed = subprocess.run([apiserver, "--version"], capture_output=True, text=True).stdout
-    if not (version := re.search(r"v1\.(\d+)", printed)):
-        raise StowageError(f"{apiserver} --version names no version of Kubernetes")
-    return [f"{apis[int(version[1])]}=true" for apis in wanted if int(version[1]) in apis]
+    minor = minor_version(apiserver)
+    return [f"{apis[minor]}=true" for apis in wanted if minor in apis]

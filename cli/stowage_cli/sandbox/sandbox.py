@@ -3,15 +3,18 @@
 import sys
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 import yaml
 
+from stowage.api.back_off import LONGEST_BACK_OFF_FROM_MINOR, STOCK_BACK_OFF_SECONDS
 from stowage.api.crds import crd_documents
 from stowage.config import Config, load_config
 from stowage.errors import StowageError
+from stowage_cli.sandbox.binaries import minor_version
 from stowage_cli.sandbox.client import Object
 from stowage_cli.sandbox.component import Component, free_port
 from stowage_cli.sandbox.control_plane import ControlPlane
@@ -63,10 +66,16 @@ class Sandbox(ControlPlane):
         return self
 
     def scheduler_config(self, extender: Component, **options: Any) -> Object:
-        """What `stowage scheduler-config` prints for those options. There is leader election only with `lease`."""
+        """What the chart would run with those options. There is leader election only with `lease`."""
+        if self._scheduler_minor < LONGEST_BACK_OFF_FROM_MINOR and not options.get("pod_max_backoff_seconds"):
+            options["pod_max_backoff_seconds"] = STOCK_BACK_OFF_SECONDS
         configuration = scheduler_config(extender_url=extender.url, **options)
         configuration["leaderElection"]["leaderElect"] = "lease" in options
         return configuration
+
+    @cached_property
+    def _scheduler_minor(self) -> int:
+        return minor_version(self.binaries["kube-scheduler"])
 
     def start_extender(
         self, config: ConfigSource = None, *, name: str = "extender", flags: Sequence[str] = (), wait: bool = True
