@@ -1,6 +1,6 @@
 """An extender that does no work: Stowage's HTTP stack, verbs and Binding, with no state and no rules.
 
-Every host ties for it, so it hands back a full shortlist.
+Every host ties for it, so it hands back as many as it may.
 """
 
 import asyncio
@@ -11,11 +11,8 @@ import uvloop
 from aiohttp import web
 
 from stowage.api.kinds import POD
-from stowage.config import Config
 from stowage.kube import KubeClient, KubeError, connect
 from stowage_extender.wire import BindArgs
-
-_SHORTLIST = Config().host_subset_size
 
 
 class _Names(msgspec.Struct, rename="pascal"):
@@ -30,9 +27,9 @@ def _reply(body: object) -> web.Response:
     return web.Response(body=msgspec.json.encode(body), content_type="application/json")
 
 
-def _app(client: KubeClient) -> web.Application:
+def _app(client: KubeClient, hosts: int) -> web.Application:
     async def filter_(request: web.Request) -> web.Response:
-        return _reply({"NodeNames": _decode_names(await request.read()).node_names[:_SHORTLIST]})
+        return _reply({"NodeNames": _decode_names(await request.read()).node_names[:hosts]})
 
     async def prioritize(request: web.Request) -> web.Response:
         return _reply([{"Host": name, "Score": 0} for name in _decode_names(await request.read()).node_names])
@@ -56,13 +53,13 @@ def _app(client: KubeClient) -> web.Application:
     return app
 
 
-async def _serve(port: int, kubeconfig: str) -> None:
+async def _serve(port: int, kubeconfig: str, hosts: int) -> None:
     async with connect(kubeconfig) as client:
-        runner = web.AppRunner(_app(client), access_log=None, keepalive_timeout=3600)
+        runner = web.AppRunner(_app(client, hosts), access_log=None, keepalive_timeout=3600)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", port, backlog=1024).start()
         await asyncio.Event().wait()
 
 
 if __name__ == "__main__":
-    uvloop.run(_serve(int(sys.argv[1]), sys.argv[2]))
+    uvloop.run(_serve(int(sys.argv[1]), sys.argv[2], int(sys.argv[3])))

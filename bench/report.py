@@ -23,11 +23,11 @@ def _columns(rows: list[tuple[str, ...]]) -> str:
 def verdicts(figures: Figures) -> str:
     rows: list[tuple[str, ...]] = [("Measure", "Median (range)", "Target", "")]
     for target in targets(figures):
-        limit = f">= {target.at_least:g}" if target.at_least is not None else f"<= {target.at_most:g}"
         if values := target.values(figures):
-            rows.append((target.title, spread(values), limit, "met" if target.met(values) else "MISSED"))
+            verdict = target.limit and ("met" if target.met(values) else "MISSED")
+            rows.append((target.title, spread(values), target.limit, verdict))
         elif any(name.startswith(target.measure.partition("/")[0] + "/") for name in figures):
-            rows.append((target.title, "", limit, "not measured"))
+            rows.append((target.title, "", target.limit, "not measured"))
     return _columns(rows)
 
 

@@ -17,6 +17,7 @@ from bench.samples import require
 from bench.store import Store
 from stowage.api.crds import crd_documents
 from stowage.api.kinds import POD
+from stowage.config import Config
 from stowage_cli.sandbox import Component, Sandbox, free_port
 
 PODS = POD.path(objects.NAMESPACE)
@@ -93,10 +94,12 @@ class Site:
         flags = [f"--authorization-always-allow-paths={_HEAP}"]
         return self.box.start_scheduler(configuration, flags=flags, wait=False)
 
-    def start_idle_extender(self) -> Component:
+    def start_idle_extender(self, hosts: int | None = None) -> Component:
+        """`hosts` stands for Stowage's host_subset_size."""
         port = free_port()
         url = f"http://127.0.0.1:{port}"
-        command = [sys.executable, "-m", "bench.idle_extender", str(port), str(self.box.kubeconfig)]
+        arguments = port, self.box.kubeconfig, hosts or Config().host_subset_size
+        command = [sys.executable, "-m", "bench.idle_extender", *map(str, arguments)]
         ready = self.box.probe(f"{url}/readyz")
         return self.box.add("idle", command, url=url, is_ready=ready, environment=IMPORT_PATH).start()
 

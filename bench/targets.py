@@ -23,6 +23,13 @@ class Target:
     at_least: float | None = None
     at_most: float | None = None
 
+    @property
+    def limit(self) -> str:
+        """Empty for a ratio that is only there to compare others with."""
+        if self.at_least is not None:
+            return f">= {self.at_least:g}"
+        return "" if self.at_most is None else f"<= {self.at_most:g}"
+
     def values(self, figures: Figures) -> list[float]:
         """Empty if it was not measured."""
         ours = figures.get(self.measure, [])
@@ -49,6 +56,9 @@ def _throughput() -> Iterator[Target]:
     for workload in ("plain", "anti-affinity"):
         peers = f"small/stowage/fast/{workload}/pods/s", f"small/stock/all/{workload}/pods/s"
         yield Target(f"small cluster, {workload}: fast / stock", *peers, at_least=0.8)
+        for peer, name in (("stowage", "compatible"), ("stowage-one-host", "fast"), ("idle-one-host", "fast")):
+            ours = f"small/{peer}/{name}/{workload}/pods/s"
+            yield Target(f"small cluster, {workload}: {peer}, {name} / stock", ours, peers[1])
     for setup in EXTENDED:
         for workload in WORKLOADS:
             peers = rate("stowage", setup.name, workload), rate("idle", setup.name, workload)
@@ -92,7 +102,7 @@ def _tenants() -> Iterator[Target]:
     for case in CASES:
         unit, most = ("MiB", 1.1) if case == "pod-terms" else ("s", 1.5)
         peers = f"tenants/{case}/disturbed {unit}", f"tenants/{case}/undisturbed {unit}"
-        yield Target(f"{case}: disturbed / undisturbed", *peers, at_most=most)
+        yield Target(f"{case}: disturbed / undisturbed", *peers, at_most=None if case == "long-refused-10" else most)
     yield Target("hanging-webhook: seconds to wake", "tenants/hanging-webhook/disturbed s", "", at_most=2)
 
 

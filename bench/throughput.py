@@ -62,8 +62,10 @@ def _start(site: Site, peer: str, setups: Iterable[Setup], samples: Samples) -> 
     if peer == "stowage":
         extender = site.box.start_extender(wait=False)
         samples.add("extender/ready s", seconds_to_ready(extender))
-    elif peer == "idle":
-        extender = site.start_idle_extender()
+    elif peer == "stowage-one-host":
+        extender = site.box.start_extender({"host_subset_size": 1})
+    elif peer != "stock":
+        extender = site.start_idle_extender(1 if peer == "idle-one-host" else None)
     scheduler = site.start_scheduler(configuration(setups, extender))
     samples.add(f"{peer}/scheduler/ready s", seconds_to_ready(scheduler))
     return [extender, scheduler] if extender else [scheduler]
@@ -74,8 +76,8 @@ def _compare(run: Run, site: Site, peers: Peers, workloads: Iterable[str]) -> Sa
     for _ in range(run.scale.rounds):
         for peer, setups in peers.items():
             programs = _start(site, peer, setups, samples)
-            # Connections, caches and the first growth of each heap.
-            burst(site, programs, setups[-1].name, "anti-affinity", 2 * objects.SET_SIZE)
+            # Caches, the first growth of each heap, and as many connections as a whole burst opens.
+            burst(site, programs, setups[-1].name, "anti-affinity", run.scale.burst * setups[-1].pace)
             for workload in workloads:
                 # The nearest native rule to a ServerGroup is the anti-affinity that stock has already placed.
                 for setup in setups if (peer, workload) != ("stock", "group") else ():
@@ -96,7 +98,7 @@ def _measure(
         result = burst(site, programs, setup.name, workload, count, bare=bare, namespace=namespace)
     # The idle extender knows no rules, so only the scheduler's own filter keeps its pods apart.
     if (workload, setup.profile) == ("anti-affinity", "compatible") or (
-        peer != "idle" and workload in ("anti-affinity", "group")
+        not peer.startswith("idle") and workload in ("anti-affinity", "group")
     ):
         result.check_apart(name)
     samples.add(f"{name}/pods/s", result.rate)
@@ -126,10 +128,13 @@ def measure_empty(run: Run) -> Samples:
 
 def measure_small(run: Run) -> Samples:
     """On a cluster too small to be sampled, the calls to the extender are most of a cycle."""
-    nodes = run.scale.few_nodes
+    nodes, fast = run.scale.few_nodes, Setup("fast", "fast", 100, 6)
     peers: Peers = {
         "stock": (Setup("all", "", 100, 6),),
-        "stowage": (Setup("compatible", "compatible", 100, 6), Setup("fast", "fast", 100, 6)),
+        "stowage": (Setup("compatible", "compatible", 100, 6), fast),
+        # One host needs no scoring, so the second is the least that an extender on this stack can cost.
+        "stowage-one-host": (fast,),
+        "idle-one-host": (fast,),
     }
     with Sandbox() as box:
         site = Site(box, nodes, run.scale.quiet_seconds)

@@ -42,7 +42,7 @@ def amounts(resources: ResourceList) -> Amounts:
 def effective_requests(pod: Pod) -> Amounts:
     """Under a resize, the largest of three totals: what is asked for, what is allocated, and what is in force."""
     spec, status = pod.spec, pod.status
-    infeasible = _is_infeasible(pod)
+    infeasible = is_infeasible(pod)
     wanted = [None if infeasible or not each.resources else each.resources.requests for each in _containers(spec)]
     in_force = status.resources.requests if status.resources else None
     if in_force is not None and status.allocated_resources is not None:
@@ -64,7 +64,7 @@ def effective_requests(pod: Pod) -> Amounts:
 
 def effective_limits(pod: Pod) -> Amounts:
     spec, status = pod.spec, pod.status
-    infeasible = _is_infeasible(pod)
+    infeasible = is_infeasible(pod)
     wanted = [None if infeasible or not each.resources else each.resources.limits for each in _containers(spec)]
     if statuses := _statuses(pod):
         actuated = _overlaid(wanted, (each.resources.limits if each.resources else None for each in statuses))
@@ -111,7 +111,7 @@ def _statuses(pod: Pod) -> list[ContainerStatus]:
     if not reported:
         return []
     containers = _containers(pod.spec)
-    if len(reported) == len(containers) and all(map(_repeats, reported, containers)) and not _is_infeasible(pod):
+    if len(reported) == len(containers) and all(map(_repeats, reported, containers)) and not is_infeasible(pod):
         return []
     named = {each.name: each for each in reported}
     return [named.get(each.name) or ContainerStatus() for each in containers]
@@ -126,7 +126,7 @@ def _repeats(status: ContainerStatus, container: Container) -> bool:
     )
 
 
-def _is_infeasible(pod: Pod) -> bool:
+def is_infeasible(pod: Pod) -> bool:
     for condition in pod.status.conditions:
         if condition.type == "PodResizePending":
             return condition.reason == "Infeasible"

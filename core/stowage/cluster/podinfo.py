@@ -15,7 +15,16 @@ from stowage.api.affinity import PodRules, pod_rules
 from stowage.api.claim import Claim, read_claim
 from stowage.api.objects import Container, ObjectMeta, Pod, PodResourceClaim, PodSpec, Resources
 from stowage.api.quantity import Quantity, milli, whole
-from stowage.api.requests import CPU, DISK, MAX_AMOUNT, MEMORY, Size, effective_limits, effective_requests
+from stowage.api.requests import (
+    CPU,
+    DISK,
+    MAX_AMOUNT,
+    MEMORY,
+    Size,
+    effective_limits,
+    effective_requests,
+    is_infeasible,
+)
 from stowage.api.resources import Flavor
 from stowage.api.selectors import Labels
 from stowage.caching import MEGABYTE, memoised
@@ -184,7 +193,7 @@ def _sizes(pod: Pod) -> _Sizes:
     spec, status = pod.spec, pod.status
     if len(spec.containers) != 1 or spec.init_containers or spec.resources or spec.overhead:
         return _effective_sizes(pod)
-    if status.conditions or status.container_statuses or status.resources:
+    if status.container_statuses or status.resources or is_infeasible(pod):
         return _effective_sizes(pod)
     asked = spec.containers[0].resources or Resources()
     return _container_sizes(tuple((asked.requests or {}).items()), tuple((asked.limits or {}).items()))
