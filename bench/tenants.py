@@ -95,19 +95,19 @@ def _long_refused(back_off: int | None, shared: Tenancy, scale: Scale) -> Pairs:
     shared.create([objects.pod("stuck", n, annotations={keys.AVAILABILITY_ZONE: "none"}) for n in range(scale.waiting)])
     shared.wait_refused(scale.waiting)
     # The back-off doubles with each try, up to its longest.
-    for number in range((back_off or LONGEST_BACK_OFF_SECONDS).bit_length() + 1 if scale.quiet_seconds else 1):
-        retry_refused(shared, scale.waiting, str(number))
+    for _ in range((back_off or LONGEST_BACK_OFF_SECONDS).bit_length() + 1 if scale.quiet_seconds else 1):
+        retry_refused(shared, scale.waiting)
     time.sleep(scale.quiet_seconds)
     disturbed = measure_burst()
     cpu = {f"{name} CPU s": (calm.cpu_seconds[name], disturbed.cpu_seconds[name]) for name in ("extender", "scheduler")}
     return {"s": (calm.moments[-1], disturbed.moments[-1]), **cpu}
 
 
-def retry_refused(shared: Tenancy, count: int, label: str) -> None:
+def retry_refused(shared: Tenancy, count: int) -> None:
     """Any change to a node makes kube-scheduler try them all again."""
     attempts = partial(shared.site.metric, shared.scheduler, "scheduler_schedule_attempts_total")
     wanted = attempts() + count
-    shared.site.api.patch("Node", objects.node_name(0), {"metadata": {"labels": {"retry": f"{label}-{wanted:.0f}"}}})
+    shared.site.api.patch("Node", objects.node_name(0), {"metadata": {"labels": {"retry": str(time.monotonic_ns())}}})
     wait_until(lambda: attempts() >= wanted, "the refused pods to be tried again")
 
 
