@@ -8,6 +8,7 @@ from functools import partial
 from random import Random
 
 from chaos.checker import RESTARTED, left_waiting
+from chaos.checker.moves import ENDED
 from chaos.checker.state import annotation
 from chaos.faults import Faults
 from chaos.history import current_state, current_version
@@ -159,7 +160,7 @@ class Churn:
             if "stowage.dev/flavor" in pod["metadata"]["annotations"]:
                 patch({"metadata": {"annotations": {"stowage.dev/flavor": None}}})
                 return
-            if self._crowds_a_new_volume(running):
+            if self._crowds_a_new_volume(running) or running["spec"]["nodeName"] in self._plans_targets():
                 return
             # The API server resizes only where the kubelet reports resources.
             (container,), (status,) = running["spec"]["containers"], running["status"]["containerStatuses"]
@@ -180,6 +181,11 @@ class Churn:
             if node and (node == pod["spec"]["nodeName"] or meta["namespace"] == pod["metadata"]["namespace"]):
                 return True
         return False
+
+    def _plans_targets(self) -> set[str]:
+        """A resize could take their room too. The plan would then fail, and let its pods go anywhere."""
+        plans = (each for each in self._api.items("MovePlan") if each.get("status", {}).get("phase") not in ENDED)
+        return {move["to"] for plan in plans for step in plan["spec"]["steps"] for move in step["moves"]}
 
     def _nodes(self) -> dict[str, str | None]:
         return {pod["metadata"]["uid"]: pod["spec"].get("nodeName") for pod in self._api.items("Pod")}

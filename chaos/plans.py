@@ -7,6 +7,7 @@ from functools import partial
 from random import Random
 
 from chaos.checker import MOVED_BY_PLANS, State
+from chaos.checker.moves import ENDED
 from chaos.checker.resources import is_allowed
 from chaos.faults import Faults
 from chaos.history import current_state
@@ -69,7 +70,7 @@ class Plans:
     def _has_reached(self, step: int) -> bool:
         status = self._api.get("MovePlan", f"plan-{self._count}").get("status", {})
         moving = status.get("step", 0) >= step and bool(status.get("progress", {}).get("started"))
-        return moving or status.get("phase") in ("Succeeded", "Failed")
+        return moving or status.get("phase") in ENDED
 
     def _steps(self, state: State) -> list[Object]:
         """Each moves one pod of each workload to a node that the checker allows."""

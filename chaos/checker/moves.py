@@ -7,6 +7,7 @@ from chaos.checker.state import Object, State, full_name, labels_of, name_of, ui
 
 # On the pods that plans move, and that nothing else evicts. Each one's name begins with its label `app`.
 MOVED_BY_PLANS = "moved-by-plans"
+ENDED = ("Succeeded", "Failed")
 
 
 class Moves:
@@ -35,19 +36,20 @@ class Moves:
                     return
         yield f"{name} was evicted for no move"
 
-    def placed(self, pod: Object) -> Iterator[str]:
+    def placed(self, state: State, pod: Object) -> Iterator[str]:
         if due := self._due.pop(labels_of(pod)["app"], None):
             if pod["spec"]["nodeName"] == due[1]:
                 self.arrived += 1
             else:
-                yield f"{full_name(pod)} went to {pod['spec']['nodeName']}, and {due[0]} sent it to {due[1]}"
+                said = (state.get("MovePlan", due[0]) or {}).get("status", {}).get("message", "")
+                yield f"{full_name(pod)} went to {pod['spec']['nodeName']}, and {due[0]} sent it to {due[1]}: {said}"
 
     def unfinished(self, state: State) -> Iterator[str]:
         """At a quiet point. A plan may fail, when the churn has taken the target of a later step."""
         yield from (f"{plan} evicted a pod of {app}, which was not replaced" for app, (plan, _) in self._due.items())
         for plan in state.all("MovePlan"):
             name, moves = name_of(plan), sum(len(step["moves"]) for step in plan["spec"]["steps"])
-            if _phase(plan) not in ("Succeeded", "Failed"):
+            if _phase(plan) not in ENDED:
                 yield f"{name} has not ended: {plan.get('status', {}).get('message', 'it has no status')}"
             elif _phase(plan) == "Succeeded" and moves != sum(each[0] == name for each in self._used):
                 yield f"{name} succeeded with moves left out"

@@ -107,7 +107,7 @@ class _Judge:
             findings.violations.append(f"{where}: there is no such node")
             return
         if MOVED_BY_PLANS in labels_of(pod):
-            findings.wrong_moves += [f"version {_version(pod)}: {problem}" for problem in self._moves.placed(pod)]
+            findings.wrong_moves += [f"version {_version(pod)}: {each}" for each in self._moves.placed(state, pod)]
             findings.moved = self._moves.arrived
         # A pod that was there before a resize may have had its Binding on the way.
         raced = [old for at, old in self._resized.values() if at > self._created_at[uid_of(pod)]]

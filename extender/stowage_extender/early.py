@@ -84,9 +84,8 @@ class EarlyReservations:
                 continue
             if not self._reserve(pod, node, None if self.unbound(pod) else NEXT_TRY_SECONDS).node:
                 refused.append((pod, node))
-        victims = {uid for hold in self._cluster.holds for uid in hold.victims}
         for pod, node in refused:
-            if self._fits_soon(pod, node, victims):
+            if self._fits_soon(pod, node):
                 self._keeper.keep_waiting(pod, node)
 
     def hand_over(self, uid: str) -> None:
@@ -111,13 +110,10 @@ class EarlyReservations:
         now = time.monotonic()
         return [uid for uid, expiry in self._expiry.items() if everything or expiry < now or uid not in self]
 
-    def _fits_soon(self, pod: Pod, node: str, victims: set[str]) -> bool:
+    def _fits_soon(self, pod: Pod, node: str) -> bool:
         """Whether the node passes once the pods that are leaving have gone. If not, the room is another's."""
         cluster, host = self._cluster, self._cluster.hosts.get(node)
-        if host is None:
-            return False
-        leaving = victims | {each.uid for each in cluster.pods_on(host) if each.terminating}
-        if not leaving:
+        if host is None or not (leaving := cluster.leaving(host)):
             return False
         with cluster.snapshot(without=leaving):
             return bool(self._engine.check(pod, cluster.hosts.named([node])).feasible.any())

@@ -18,6 +18,7 @@ from stowage.cluster.pending_holds import preemptor_key
 from stowage.engine import Engine
 from stowage.engine.host_scan import cost
 from stowage.engine.preemption import PreemptionSearch, is_allowed, lowest_priority, may_preempt
+from stowage.engine.steering import is_steered
 from stowage.inventory.budgets import Disruptions, budgets_known
 from stowage.kube import KubeClient
 from stowage_extender.annotator import PodRef
@@ -73,7 +74,7 @@ class Preempter:
         """Whether the scheduler may go on to evict one of these sets. If not, Stowage has a better way or has begun."""
         uid, ranks = pod.metadata.uid, [self._rank(victims) for victims in choices]
         self._seen.add(uid)
-        if self._cluster.holds.get(preemptor_key(uid)):
+        if self._cluster.holds.get(preemptor_key(uid)) or is_steered(self._cluster, pod):
             return False
         if ranks and self._may_preempt(pod):
             search = self._search(pod)

@@ -19,6 +19,15 @@ def obstacle(engine: Engine, move: Move, pod: Pod) -> str:
     return reason and f"{move.key} cannot move from {move.source} to {move.target}: {reason}"
 
 
+def lasting_obstacle(engine: Engine, move: Move, pod: Pod) -> str:
+    """The same, but "" if it goes with the pods that are leaving."""
+    cluster, reason = engine.cluster, obstacle(engine, move, pod)
+    if reason and (target := cluster.hosts.get(move.target)):
+        with cluster.snapshot(without=cluster.leaving(target)):
+            return obstacle(engine, move, pod)
+    return reason
+
+
 def _refusal(engine: Engine, move: Move, pod: Pod) -> str:
     cluster, uid = engine.cluster, pod.metadata.uid
     target = cluster.hosts.get(move.target)

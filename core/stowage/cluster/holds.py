@@ -69,6 +69,10 @@ class Holds:
         """The hold in which the pod is a stand-in, if it is one."""
         return self._by_stand_in.get(pod.uid)
 
+    def victims(self) -> set[str]:
+        """The uids of the pods that Stowage's preemptors evict."""
+        return {uid for hold in self for uid in hold.victims}
+
     def any_below(self, priority: int) -> bool:
         return any(index for each, index in self._by_priority.items() if each < priority)
 

@@ -17,6 +17,7 @@ from stowage.engine.engine import Engine
 from stowage.engine.group_search import GroupSearch
 from stowage.engine.host_scan import HostScan, cost, lowest_priorities
 from stowage.engine.siblings import Siblings
+from stowage.engine.steering import is_steered
 from stowage.engine.victims import importance, is_evictable, within_budget
 from stowage.filters.base import Request, RequestError
 from stowage.filters.builtin.devices import unchecked_devices
@@ -49,8 +50,9 @@ def is_allowed(cluster: Cluster, pod: Pod) -> bool:
 
 
 def may_preempt(engine: Engine, pod: Pod) -> bool:
-    """Whether the pod is allowed to, and there is any pod of lower priority."""
-    return is_allowed(engine.cluster, pod) and pod.spec.priority > lowest_priority(engine.cluster)
+    """Whether the pod is allowed to, there is any pod of lower priority, and no plan holds room for it."""
+    cluster = engine.cluster
+    return is_allowed(cluster, pod) and pod.spec.priority > lowest_priority(cluster) and not is_steered(cluster, pod)
 
 
 def lowest_priority(cluster: Cluster) -> int:

@@ -1,11 +1,14 @@
 """Sending the replacement of a pod that a plan moves to the move's target."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
-from stowage.cluster import Cluster, Host
+from stowage.api.objects import Pod
+from stowage.cluster import Cluster, Host, PodInfo
 from stowage.cluster.move_holds import ReplacementHold
 from stowage.engine.verdict import Verdict
+from stowage.errors import StowageError
 from stowage.filters.base import Check, Detail, Request
 
 
@@ -20,20 +23,32 @@ def bound_for(request: Request, target: Host) -> Request:
     return replace(request, groups=tuple(kept))
 
 
+def is_steered(cluster: Cluster, pod: Pod) -> bool:
+    """Whether a plan holds room for the pod. It need not preempt then, and would count twice if it did."""
+    with suppress(StowageError):
+        holds = cluster.holds.of(PodInfo.of(pod, cluster.flavors)) if cluster.holds else ()
+        return any(isinstance(each, ReplacementHold) and each.steers for each in holds)
+    return False
+
+
 def steer(cluster: Cluster, request: Request, judge: Callable[[Request], Verdict]) -> tuple[Request, Check] | None:
     """For a replacement whose target takes it: what it asks there, and the check that refuses every other host.
 
-    The check is no mere preference, since the pod that it replaces may still be stopping, and kube-scheduler may not
-    offer the target at the first try. `judge` runs every filter on every host.
+    The check is no mere preference, since the pod that it replaces or a preemptor's victim may still be stopping, and
+    kube-scheduler may not offer the target at the first try. `judge` runs every filter on every host.
     """
     hold = next((each for each in cluster.holds.of(request.info) if isinstance(each, ReplacementHold)), None)
     target = cluster.hosts.get(hold.slots[0].node) if hold else None
     if hold is None or target is None or not hold.steers:
         return None
     request = bound_for(request, target)
-    with cluster.snapshot(without=[hold.replaces]):
-        if not judge(request).feasible[target.row]:
-            return None
+
+    def passes(without: set[str]) -> bool:
+        with cluster.snapshot(without={hold.replaces, *without}):
+            return bool(judge(request).feasible[target.row])
+
+    if not (passes(set()) or ((leaving := cluster.leaving(target)) and passes(leaving))):
+        return None
     detail = Detail(f"a plan moves this pod to {target.name}", "wait, or pause the MovePlan")
     only = cluster.hosts.mask_of([target.row])
     return request, Check(only, "a plan moves this pod to another node", lambda host: detail)

@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
-from stowage.analysis.obstacle import obstacle
+from stowage.analysis.obstacle import lasting_obstacle, obstacle
 from stowage.api.objects import Pod
 from stowage.api.plans import Move, MovePlan
 from stowage.api.progress import StartedMove
 from stowage.engine import Engine
 from stowage.engine.victims import is_virtual_machine
-from stowage.kube.evictor import Eviction, Evictor, Result
+from stowage.kube.evictor import Evictor, Result
 from stowage.planner.pace import Pace, Tally
 from stowage_operator.plans.ledger import Ledger
 from stowage_operator.plans.outcome import DoubtError, Wait
@@ -36,7 +36,7 @@ class Evictions:
     ) -> None:
         """`may_evict` reads the plan afresh, and `count` hears each eviction's result."""
         self._engine, self._evictor, self._may_evict, self._count = engine, evictor, may_evict, count
-        # By uid: when the pod may be tried again, and what the API server last said.
+        # By uid: when the pod may be tried again, and why not yet.
         self._refused: dict[str, tuple[float, str]] = {}
         # A confirmation counts once, and only if it answers a request of this run's.
         self._used: int | None = None
@@ -82,7 +82,7 @@ class Evictions:
         before = progress.request
         for (index, pod), answer in zip(chosen.items(), answers, strict=True):
             if not answer.is_progress:
-                self._note_refusal(pod, answer)
+                self._put_off(pod, answer.message)
             elif view.is_running(pod.metadata.uid) and _has_room(ledger):
                 ledger.start(index, pod)
         return progress.request != before
@@ -91,10 +91,16 @@ class Evictions:
         self._used = ledger.progress.request
         if not await self._may_evict(ledger.plan):
             return
-        own = (obstacle(self._engine, each.move(ledger.plan), each.pod) for each in moves)
-        if reason := ledger.status.extender.obstacle or next(filter(None, own), ""):
+        # As the extender does, this judges the moves that are not due too.
+        started = [(each.move(ledger.plan), each.pod) for each in ledger.progress.started if not each.evicted]
+        own = next(filter(None, (obstacle(self._engine, *each) for each in started)), "")
+        if own and not any(lasting_obstacle(self._engine, *each) for each in started):
+            for each in moves:
+                self._put_off(each.pod, f"{own}, until other pods have stopped")
+        elif reason := ledger.status.extender.obstacle or own:
             raise DoubtError("TargetRefused", reason)
-        await asyncio.gather(*(self._evict_one(ledger, each) for each in moves))
+        else:
+            await asyncio.gather(*(self._evict_one(ledger, each) for each in moves))
 
     async def _evict_one(self, ledger: Ledger, started: StartedMove) -> None:
         move, pod = started.move(ledger.plan), ledger.summary(started)
@@ -106,15 +112,15 @@ class Evictions:
         self._count(answer.result.value)
         if answer.is_progress:
             started.evicted = True
-            self._refused[pod.uid] = time.monotonic() + _RETRY_SECONDS, "it has been accepted"
+            self._put_off(started.pod, "it has been accepted")
             return
-        self._note_refusal(started.pod, answer)
+        self._put_off(started.pod, answer.message)
         # A VM that is migrating already gets a budget's answer too.
         if answer.result is Result.BLOCKED and not is_virtual_machine(pod):
             ledger.progress.started.remove(started)
 
-    def _note_refusal(self, pod: Pod, answer: Eviction) -> None:
-        self._refused[pod.metadata.uid] = time.monotonic() + _RETRY_SECONDS, answer.message
+    def _put_off(self, pod: Pod, why: str) -> None:
+        self._refused[pod.metadata.uid] = time.monotonic() + _RETRY_SECONDS, why
 
 
 def _has_room(ledger: Ledger) -> bool:

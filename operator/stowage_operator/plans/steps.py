@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from stowage.analysis.obstacle import obstacle
+from stowage.analysis.obstacle import lasting_obstacle
 from stowage.api import kinds
 from stowage.api.ownership import FIELD_MANAGER
 from stowage.api.plans import Step
@@ -72,7 +72,7 @@ class Steps:
                 continue
             if not ((host := view.hosts.get(move.target)) and host.ready):
                 raise DoubtError("TargetLost", f"{move.target}, the target of {move.key}, is gone or not Ready")
-            if not started.replacement and (reason := obstacle(self._engine, move, started.pod)):
+            if not started.replacement and (reason := lasting_obstacle(self._engine, move, started.pod)):
                 raise DoubtError("TargetRefused", reason)
         self._judged_at = view.revision
 

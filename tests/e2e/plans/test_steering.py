@@ -1,6 +1,9 @@
 """Replacements go to their targets, and nobody else does."""
 
-from tests.e2e.harness import Cluster, deployment, group, node, pod, stateful_set, wait_for, wait_until_equal
+import pytest
+
+from tests.e2e.faults.support import priority_class
+from tests.e2e.harness import Cluster, deployment, group, node, pod, stateful_set, stays, wait_for, wait_until_equal
 from tests.e2e.plans.support import budget, evictions, move, nodes_of, plan, reaches, rival, running, status
 
 SLOW_TO_STOP = {"sandbox.stowage.dev/stop-seconds": "1"}
@@ -94,3 +97,35 @@ def test_only_a_steered_replacement_splits_its_group(stowage: Cluster):
 
     reaches(stowage, "split", "Succeeded")
     assert nodes_of(stowage, "app") == ["b", "b"]
+
+
+@pytest.mark.parametrize("evicted_first", [True, False])
+def test_a_move_waits_while_a_preemptors_victim_leaves_its_target(stowage: Cluster, evicted_first):
+    slow, urgent = {"sandbox.stowage.dev/stop-seconds": "3600"}, {"priorityClassName": "urgent"}
+    stowage.given(node("a", cpu=4, memory="64Gi"), node("b", cpu=4), priority_class("urgent", 1000))
+    stowage.create(stateful_set(pod("db", cpu=2, annotations=slow, **urgent), 1))
+    [db] = running(stowage, "db")
+    stowage.create(rival("victim", "b", 2, annotations=slow), budget("db", maxUnavailable=int(evicted_first)))
+    stowage.wait_placed("victim")
+    stowage.create(plan("moving", [move(db, "b")]))
+    reaches(stowage, "moving", "Running", "WaitingForReplacement" if evicted_first else "WaitingForEviction")
+    wait_until_equal(lambda: stowage.metric("extender", "stowage_reservations", kind="move"), 1)
+
+    # Until the victim has stopped, it and its preemptor both count.
+    stowage.create(rival("preemptor", "b", 2, **urgent))
+    wait_for(lambda: "victim" not in stowage.placements(), "the victim to be evicted")
+    if evicted_first:
+        stowage.api.delete("Pod", "db-0", grace=0)
+        stowage.wait_pending("db-0", "a plan moves this pod")
+    else:
+        stowage.api.delete("PodDisruptionBudget", "db")
+        wait_for(lambda: "until other pods have stopped" in status(stowage, "moving")["message"], "the plan to say why")
+    stays(lambda: status(stowage, "moving")["phase"], "Running", seconds=3.5)
+    assert (db["metadata"]["uid"] in evictions(stowage)) == evicted_first
+
+    stowage.api.delete("Pod", "victim", grace=0)
+    if not evicted_first:
+        wait_for(lambda: db["metadata"]["uid"] in evictions(stowage), "the eviction")
+        stowage.api.delete("Pod", "db-0", grace=0)
+    reaches(stowage, "moving", "Succeeded")
+    assert stowage.wait_settled(placed=2) == {"db-0": "b", "preemptor": "b"}

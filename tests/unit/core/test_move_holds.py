@@ -1,17 +1,20 @@
 """The holds that follow from a running plan, and the steering of replacements."""
 
 import itertools
+from datetime import UTC, datetime
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
-from stowage.analysis.obstacle import obstacle
-from stowage.api import kinds
+from stowage.analysis.obstacle import lasting_obstacle, obstacle
+from stowage.api import keys, kinds
 from stowage.api.objects import ObjectMeta
 from stowage.api.plans import Move, MovePlan, MovePlanSpec, Step
+from stowage.api.preempting import Preempting
 from stowage.api.progress import PlanStatus, Progress, Siblings, StartedMove
 from stowage.cluster.hold import Purpose
+from stowage.engine.preemption import find_preemption
 from tests.builders import engine, feasible, group, node, place, pod
 
 NODES = [node(name, cpu="4") for name in "abcd"]
@@ -136,3 +139,28 @@ def test_a_target_that_has_been_taken_is_an_obstacle(taker):
 
     under_test.cluster.apply(taker)
     assert obstacle(under_test, move, old).startswith("default/old cannot move from a to b: ")
+
+
+@pytest.mark.parametrize("claimed_by", ["stowage", "kube-scheduler"])
+def test_a_replacement_waits_for_the_victim_of_a_preemptor_on_its_target_and_preempts_nobody(claimed_by):
+    old, new = web("old", on="a", cpu="2", priority=10), web("new", cpu="2", priority=10)
+    victim, preemptor = pod("victim", on="b", cpu="2"), pod("preemptor", cpu="2", priority=10)
+    if claimed_by == "stowage":
+        record = Preempting(preemptor.metadata.uid, "b", (victim.metadata.uid,)).encode()
+        preemptor = replace(preemptor, metadata=replace(preemptor.metadata, annotations={keys.PREEMPTING: record}))
+    else:
+        preemptor = replace(preemptor, status=replace(preemptor.status, nominated_node_name="b"))
+        victim = replace(victim, metadata=replace(victim.metadata, deletion_timestamp=datetime.now(UTC)))
+    moving = plan((old, "b"))
+    under_test, [move] = engine(*NODES, victim, preemptor, moving, new), moving.spec.moves
+
+    assert "the room is kept" in obstacle(under_test, move, old)
+    assert lasting_obstacle(under_test, move, old) == ""
+    assert feasible(under_test, new) == set()
+    assert find_preemption(under_test, new) is None
+
+    evict(under_test, victim)
+    assert feasible(under_test, new) == {"b"}
+    under_test.cluster.apply(pod("intruder", on="b", cpu="1", priority=10))
+    assert "the room is kept" in lasting_obstacle(under_test, move, old)
+    assert feasible(under_test, new) == {"a", "c", "d"}
