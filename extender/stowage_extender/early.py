@@ -82,10 +82,12 @@ class EarlyReservations:
             node = next(filter(None, (claim.metadata.annotations.get(keys.SELECTED_NODE) for claim in chosen)), None)
             if not node or pod.metadata.uid in self._cluster.pods.by_uid:
                 continue
-            if not self._reserve(pod, node, None if self.unbound(pod) else NEXT_TRY_SECONDS).node:
-                refused.append((pod, node))
-        for pod, node in refused:
-            if self._fits_soon(pod, node):
+            seconds = None if self.unbound(pod) else NEXT_TRY_SECONDS
+            if not self._reserve(pod, node, seconds).node:
+                refused.append((pod, node, seconds))
+        for pod, node, seconds in refused:
+            # It may be refused only because a preemptor and its victims both count.
+            if self._fits_soon(pod, node) and not self._reserve(pod, node, seconds, again=True).node:
                 self._keeper.keep_waiting(pod, node)
 
     def hand_over(self, uid: str) -> None:
@@ -118,8 +120,10 @@ class EarlyReservations:
         with cluster.snapshot(without=leaving):
             return bool(self._engine.check(pod, cluster.hosts.named([node])).feasible.any())
 
-    def _reserve(self, pod: Pod, node: str, seconds: float | None = None, one_attempt: bool = False) -> Placement:
-        placement = self._engine.reserve(pod, node)
+    def _reserve(
+        self, pod: Pod, node: str, seconds: float | None = None, one_attempt: bool = False, again: bool = False
+    ) -> Placement:
+        placement = self._engine.reserve(pod, node, again)
         if placement.node:
             seconds = seconds or self._cluster.config[VOLUME_TIMEOUT]
             self._expiry[pod.metadata.uid] = time.monotonic() + seconds

@@ -113,15 +113,17 @@ class Engine:
         )
         return judgement.ranking if judgement.request else self.ranker.rank(None, verdict.feasible)
 
-    def reserve(self, pod: Pod, node: str) -> Placement:
-        """Check that the pod may go on the node now and, if so, count it there in place of any earlier reservation."""
+    def reserve(self, pod: Pod, node: str, again: bool = False) -> Placement:
+        """Check that the pod may go on the node now and, if so, count it there in place of any earlier reservation.
+
+        With `again` an earlier extender had reserved it there, so held room does not count.
+        """
         cluster, host = self.cluster, self.cluster.hosts.get(node)
         if host is None:
             return Placement(None, UNKNOWN_NODE)
         kept, only = self._kept_holds(pod, node), cluster.hosts.mask_of([host.row])
-        judge = partial(
-            self._filter, offered=only, waive=True, plan=not kept, reserving=True, reserved_on=self._reserved_on(pod)
-        )
+        reserved_on = node if again else self._reserved_on(pod)
+        judge = partial(self._filter, offered=only, waive=True, plan=not kept, reserving=True, reserved_on=reserved_on)
         cluster.holds.expire()
         with cluster.snapshot(without=[pod.metadata.uid]):
             request, holds = self._just_passed(pod, host), kept

@@ -78,9 +78,14 @@ def preempt_the_neighbour(cluster):
     wait_for(lambda: "deletionTimestamp" in cluster.api.get("Pod", "neighbour")["metadata"], "the eviction")
 
 
-def test_a_pod_is_bound_to_its_new_volume_while_a_neighbour_is_being_preempted(stowage):
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_pod_is_bound_to_its_new_volume_while_a_neighbour_is_being_preempted(stowage, restarted):
     begin_beside_a_neighbour(stowage)
     preempt_the_neighbour(stowage)
+    if restarted:
+        stowage.sandbox["extender"].restart()
+    # A kept place would not do, since a higher priority may take one.
+    assert stowage.metric("extender", "stowage_reservations", kind="volume") == 1
     finish_provisioning(stowage)
     assert stowage.wait_placed("db") == "only"
 
@@ -88,17 +93,15 @@ def test_a_pod_is_bound_to_its_new_volume_while_a_neighbour_is_being_preempted(s
     assert stowage.wait_placed("urgent") == "only"
 
 
-@pytest.mark.parametrize("cause", ["overfull", "preemption and a restart"])
+@pytest.mark.parametrize("cause", ["overfull", "overfull through a restart"])
 def test_a_pod_that_is_refused_for_a_while_keeps_its_place_beside_its_new_volume(stowage, cause):
     begin_beside_a_neighbour(stowage)
-    if cause == "overfull":
-        stowage.create(pod("extra", nodeName="only", annotations=LARGE))
-    else:
-        preempt_the_neighbour(stowage)
+    stowage.create(pod("extra", nodeName="only", annotations=LARGE))
     stowage.given(node("other", cpu=1, labels={"rack": "a"}))
     stowage.create(pod("rival", group="apart"))
     stowage.wait_pending("rival", "anti-affinity")
     if "restart" in cause:
+        stowage.api.delete("Pod", "neighbour")
         stowage.sandbox["extender"].restart()
 
     finish_provisioning(stowage)
