@@ -22,8 +22,8 @@ def obstacle(engine: Engine, move: Move, pod: Pod) -> str:
 def lasting_obstacle(engine: Engine, move: Move, pod: Pod) -> str:
     """The same, but "" if it goes with the pods that are leaving."""
     cluster, reason = engine.cluster, obstacle(engine, move, pod)
-    if reason and (target := cluster.hosts.get(move.target)):
-        with cluster.snapshot(without=cluster.leaving(target)):
+    if reason and (target := cluster.hosts.get(move.target)) and (leaving := cluster.leaving(target)):
+        with cluster.snapshot(without=leaving):
             return obstacle(engine, move, pod)
     return reason
 

@@ -206,7 +206,7 @@ def _leaving(cluster: Cluster, pod: Pod, node: str) -> set[PodInfo]:
     holds = (hold for hold in cluster.holds if hold.key == own or hold.purpose is Purpose.NOMINATED)
     hosts = filter(None, map(cluster.hosts.get, {node, *(slot.node for hold in holds for slot in hold.slots)}))
     pods = [each for host in hosts for each in cluster.pods_on(host)]
-    pods += filter(None, (cluster.pods.by_uid.get(uid) for hold in cluster.holds for uid in hold.victims))
+    pods += filter(None, map(cluster.pods.by_uid.get, cluster.holds.victims()))
     return {each for each in pods if each.terminating}
 
 
