@@ -2,6 +2,7 @@
 
 import pytest
 
+from stowage_cli.sandbox.kubelet import STOP_SECONDS
 from tests.e2e.harness import Cluster, deployment, node, pod, stateful_set, wait_for
 from tests.e2e.plans.support import budget, evictions, move, nodes_of, plan, reaches, rival, running
 
@@ -39,7 +40,7 @@ def test_stale_and_nonsensical_plans_touch_nothing(stowage: Cluster):
 
 def test_a_target_that_dies_frees_its_pod_and_stops_the_next_eviction(stowage: Cluster):
     stowage.given(node("a", memory="64Gi"), node("b"))
-    slow = pod("db", annotations={"sandbox.stowage.dev/stop-seconds": "3600"})
+    slow = pod("db", annotations={STOP_SECONDS: "3600"})
     stowage.create(stateful_set(slow, 1), deployment(pod("web"), 1), budget("web", maxUnavailable=0))
     [db], [web] = running(stowage, "db"), running(stowage, "web")
     stowage.create(plan("evicted", [move(db, "b")]), plan("waiting", [move(web, "b")]))

@@ -2,11 +2,12 @@
 
 import pytest
 
+from stowage_cli.sandbox.kubelet import STOP_SECONDS
 from tests.e2e.faults.support import priority_class
 from tests.e2e.harness import Cluster, deployment, group, node, pod, stateful_set, stays, wait_for, wait_until_equal
 from tests.e2e.plans.support import budget, evictions, move, nodes_of, plan, reaches, rival, running, status
 
-SLOW_TO_STOP = {"sandbox.stowage.dev/stop-seconds": "1"}
+SLOW_TO_STOP = {STOP_SECONDS: "1"}
 
 
 def test_pods_go_to_hosts_that_they_would_not_choose_and_move_again(stowage: Cluster):
@@ -101,7 +102,7 @@ def test_only_a_steered_replacement_splits_its_group(stowage: Cluster):
 
 @pytest.mark.parametrize("evicted_first", [True, False])
 def test_a_move_waits_while_a_preemptors_victim_leaves_its_target(stowage: Cluster, evicted_first):
-    slow, urgent = {"sandbox.stowage.dev/stop-seconds": "3600"}, {"priorityClassName": "urgent"}
+    slow, urgent = {STOP_SECONDS: "3600"}, {"priorityClassName": "urgent"}
     stowage.given(node("a", cpu=4, memory="64Gi"), node("b", cpu=4), priority_class("urgent", 1000))
     stowage.create(stateful_set(pod("db", cpu=2, annotations=slow, **urgent), 1))
     [db] = running(stowage, "db")
