@@ -34,7 +34,7 @@ from bench.targets import Figures
 from stowage.errors import StowageError
 from stowage_cli.sandbox import find_binaries
 
-# In the order that they run, which is that of the cluster's size.
+# In the order that they run. From `empty` on they share one cluster, which only grows.
 SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "packing": packing.measure,
     "packing-cost": packing.measure_cost,
@@ -45,6 +45,7 @@ SECTIONS: dict[str, Callable[[Run], Samples]] = {
     "capacity": capacity.measure,
     "tenants": tenants.measure,
     "small": throughput.measure_small,
+    "namespaces": throughput.measure_namespaces,
     "empty": throughput.measure_empty,
     "latency": latency.measure,
     "throughput": throughput.measure,

@@ -52,14 +52,13 @@ def burst(
     count: int,
     midway: Callable[[], None] = lambda: None,
     bare: bool = False,
-    namespace: str = objects.NAMESPACE,
 ) -> Burst:
     """The `programs` are frozen while the pods are created, so that creating them takes no CPU from the burst."""
     prefix = f"burst{next(_serial)}"
     pods, selector = objects.new_pods(workload, prefix, count, scheduler_name), f"burst={prefix}"
     owners = [] if bare else objects.owners(workload, pods)
     for each in (*owners, *pods):
-        each["metadata"]["namespace"] = namespace
+        each["metadata"]["namespace"] = site.namespace
         if bare:
             del each["metadata"]["ownerReferences"]
     site.create(owners)
@@ -70,7 +69,7 @@ def burst(
     site.create(pods)
     site.collect_garbage("apiserver")
     site.wait_quiet()
-    with site.arrivals(POD.path(namespace), labelSelector=selector, fieldSelector="spec.nodeName!=") as bindings:
+    with site.arrivals(POD.path(site.namespace), labelSelector=selector, fieldSelector="spec.nodeName!=") as bindings:
         before = {name: cpu_seconds(component) for name, component in site.box.components.items()}
         for program in programs:
             program.resume()
@@ -79,10 +78,10 @@ def burst(
         midway()
         moments += itertools.islice(bindings, count - len(moments))
         used = {name: cpu_seconds(site.box[name]) - seconds for name, seconds in before.items()}
-    sets = _sets(site.labelled_pods(selector, namespace))
+    sets = _sets(site.labelled_pods(selector))
     require(sum(map(len, sets)) == count, f"{scheduler_name} did not bind all {count} {workload} pods")
     site.delete_pods(pods)
-    site.clear("ReplicaSet", "ServerGroup", namespace=namespace)
+    site.clear("ReplicaSet", "ServerGroup")
     return Burst([moment - started for moment in moments], sets, used)
 
 

@@ -4,7 +4,7 @@ Names have a fixed width, so that `store` can copy a stored pod by replacing byt
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stowage.api import keys
@@ -24,6 +24,10 @@ _DIGEST = "0123456789abcdef" * 4
 
 def node_name(number: int) -> str:
     return f"node-{number:05}"
+
+
+def namespace_name(number: int) -> str:
+    return f"team-{number:05}"
 
 
 def node(number: int) -> Object:
@@ -65,6 +69,7 @@ class Resident(NamedTuple):
     member: int
     # Empty for one that has yet to be placed.
     node: str
+    namespace: str = NAMESPACE
 
     @property
     def name(self) -> str:
@@ -78,13 +83,15 @@ class Resident(NamedTuple):
 SHAPES = [Shape(apart, size, flavored) for apart in (False, True) for size in range(4) for flavored in (False, True)]
 
 
-def residents(nodes: int, start: int, stop: int) -> Iterator[Resident]:
+def residents(nodes: int, start: int, stop: int, namespaces: Sequence[str] = (NAMESPACE,)) -> Iterator[Resident]:
     """Running pods, the same in every run: sets on random nodes, every other one with anti-affinity."""
     for number in range(start // SET_SIZE, stop // SET_SIZE):
         draw = random.Random(number)
         shape = Shape(number % 2 == 0, draw.randrange(len(_SIZES)), draw.random() < 0.2)
+        # In pairs, so that each namespace has both kinds.
+        namespace = namespaces[number // 2 % len(namespaces)]
         for member, host in enumerate(draw.sample(range(nodes), SET_SIZE)):
-            yield Resident(shape, f"app-{number:07}", member, node_name(host))
+            yield Resident(shape, f"app-{number:07}", member, node_name(host), namespace)
 
 
 def uid(name: str) -> str:
@@ -94,6 +101,7 @@ def uid(name: str) -> str:
 def resident_pod(resident: Resident) -> Object:
     shape = resident.shape
     document = pod(resident.app, resident.member, size=shape.size, affinity=apart(resident.app) if shape.apart else {})
+    document["metadata"]["namespace"] = resident.namespace
     if shape.flavored:
         document["metadata"]["annotations"][keys.FLAVOR] = RESIDENT_FLAVOR
     if resident.node:

@@ -27,22 +27,28 @@ _HEAP = "/debug/pprof/heap"
 
 
 class Site:
-    def __init__(self, box: Sandbox, nodes: int, quiet_seconds: float) -> None:
+    def __init__(self, box: Sandbox, nodes: int, quiet_seconds: float, namespaces: int = 0) -> None:
+        """The running pods are dealt out among that many `namespaces`, or else are all in the default one."""
         self.box = box
         self.api = box.api
         self.nodes = nodes
         self.node_names = [objects.node_name(number) for number in range(nodes)]
+        self.namespaces = [objects.namespace_name(number) for number in range(namespaces)] or [objects.NAMESPACE]
+        # That of new pods.
+        self.namespace = self.namespaces[0]
         self.pods = 0
         self._quiet_seconds = quiet_seconds
         box.start_etcd()
         box.start_apiserver(flags=["--delete-collection-workers=8"])
         box.install_crds(crd_documents())
-        self.store = Store.of(box)
+        for name in self.namespaces[:namespaces]:
+            self.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        self.store = Store.of(box, self.namespace)
         self.create(map(objects.node, range(nodes)))
 
     def grow(self, pods: int) -> None:
         require(pods >= self.pods, "the cluster only grows")
-        residents = objects.residents(self.nodes, self.pods, pods)
+        residents = objects.residents(self.nodes, self.pods, pods, self.namespaces)
         if pods - self.pods > _BULK:
             self.box["apiserver"].kill()
             self.store.load(residents)
@@ -60,7 +66,7 @@ class Site:
         self.wait_quiet()
 
     def check_count(self) -> None:
-        page = self.api.request("GET", PODS, query={"limit": "1"})
+        page = self.api.request("GET", POD.path(), query={"limit": "1"})
         count = len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
         require(count == self.pods, f"the cluster has {count} pods instead of {self.pods}")
 
@@ -68,19 +74,19 @@ class Site:
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self.api.create, documents))
 
-    def labelled_pods(self, selector: str, namespace: str) -> list[Object]:
+    def labelled_pods(self, selector: str) -> list[Object]:
         """From the API server's cache. A consistent list would have it decode every pod."""
         query = {"labelSelector": selector, "resourceVersion": "0"}
-        return list(self.api.request("GET", POD.path(namespace), query=query)["items"])
+        return list(self.api.request("GET", POD.path(self.namespace), query=query)["items"])
 
     def delete_pods(self, pods: list[Object]) -> None:
         metas = [pod["metadata"] for pod in pods]
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda meta: self.api.delete("Pod", meta["name"], meta["namespace"], grace=0), metas))
 
-    def clear(self, *kinds: str, namespace: str = objects.NAMESPACE) -> None:
+    def clear(self, *kinds: str) -> None:
         for kind in kinds:
-            self.api.delete_all(kind, namespace)
+            self.api.delete_all(kind, self.namespace)
 
     def wait_quiet(self) -> None:
         wait_quiet(self.box.components.values(), self._quiet_seconds)

@@ -25,26 +25,28 @@ _TRANSACTION = 128
 class Store:
     """For one thread. A copy in another process has a connection of its own."""
 
-    def __init__(self, address: str, templates: dict[tuple[Shape, bool], bytes]) -> None:
+    def __init__(self, address: str, namespace: str, templates: dict[tuple[Shape, bool], bytes]) -> None:
         self._address = address
+        self._namespace = namespace
         self._templates = templates
         self._connection = http.client.HTTPConnection(address, timeout=120)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Store, (self._address, self._templates)
+        return Store, (self._address, self._namespace, self._templates)
 
     @classmethod
-    def of(cls, box: Sandbox) -> Self:
-        store = cls(box["etcd"].url.removeprefix("http://"), {})
+    def of(cls, box: Sandbox, namespace: str) -> Self:
+        """The copies can be in any namespace whose name is as long as this one's."""
+        store = cls(box["etcd"].url.removeprefix("http://"), namespace, {})
         for shape, node in itertools.product(objects.SHAPES, ("", _NODE)):
-            model = Resident(shape, _APP, 0, node)
+            model = Resident(shape, _APP, 0, node, namespace)
             document = objects.resident_pod(model)
             uid = box.api.create(document)["metadata"]["uid"]
             if node:
-                box.api.patch("Pod", model.name, {"status": document["status"]}, subresource="status")
+                box.api.patch("Pod", model.name, {"status": document["status"]}, namespace, subresource="status")
             stored = base64.b64decode(store._call("range", {"key": _key(model)})["kvs"][0]["value"])
             store._templates[shape, bool(node)] = stored.replace(uid.encode(), model.uid.encode())
-            box.api.delete("Pod", model.name, grace=0)
+            box.api.delete("Pod", model.name, namespace, grace=0)
         return store
 
     def load(self, residents: Iterable[Resident]) -> None:
@@ -65,7 +67,12 @@ class Store:
 
     def _entry(self, resident: Resident) -> dict[str, bytes]:
         value = self._templates[resident.shape, bool(resident.node)]
-        for old, new in ((f"{_APP}-0", resident.name), (_APP[1:], resident.app[1:]), (_NODE, resident.node)):
+        for old, new in (
+            (f"{_APP}-0", resident.name),
+            (_APP[1:], resident.app[1:]),
+            (_NODE, resident.node),
+            (self._namespace, resident.namespace),
+        ):
             value = value.replace(old.encode(), new.encode())
         return {"key": _key(resident), "value": value}
 
@@ -78,4 +85,4 @@ class Store:
 
 
 def _key(resident: Resident) -> bytes:
-    return f"/registry/pods/{objects.NAMESPACE}/{resident.name}".encode()
+    return f"/registry/pods/{resident.namespace}/{resident.name}".encode()

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from statistics import median
 
 from bench.latency import EVENTS_PER_SECOND
 from bench.objects import WORKLOADS
 from bench.plans import SOLVED
 from bench.tenants import CASES
-from bench.throughput import EXTENDED
+from bench.throughput import EXTENDED, VARIANTS
 
 # "section/measure" -> one value a round
 Figures = dict[str, list[float]]
@@ -50,9 +51,11 @@ def _throughput() -> Iterator[Target]:
 
     for ours, theirs, least in (("compatible", "all", 1.0), ("fast", "sample", 1.5), ("fast-sample", "sample", 4.0)):
         yield Target(f"anti-affinity: {ours} / stock {theirs}", rate("stowage", ours), rate("stock", theirs), least)
-    for ours, least in (("fast", 1.7), ("fast-sample", 4.0)):
-        peers = f"variants/stowage/{ours}/bare/pods/s", "variants/stock/sample/bare/pods/s"
-        yield Target(f"bare anti-affinity: {ours} / stock sample", *peers, at_least=least)
+    layouts = {"namespaces": "many namespaces", "variants": "one namespace"}
+    for (section, where), variant in product(layouts.items(), VARIANTS):
+        for ours, least in (("fast", 1.7), ("fast-sample", 4.0)):
+            peers = f"{section}/stowage/{ours}/{variant}/pods/s", f"{section}/stock/sample/{variant}/pods/s"
+            yield Target(f"{variant}, {where}: {ours} / stock sample", *peers, at_least=least)
     for workload in ("plain", "anti-affinity"):
         peers = f"small/stowage/fast/{workload}/pods/s", f"small/stock/all/{workload}/pods/s"
         yield Target(f"small cluster, {workload}: fast / stock", *peers, at_least=0.8)

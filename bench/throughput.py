@@ -35,14 +35,10 @@ EXTENDED = (
 )
 Peers = dict[str, tuple[Setup, ...]]
 _FEW_WORKLOADS = ("plain", "anti-affinity")
-_APART = "tenant"
-# Anti-affinity pods: whether they have no controller, and their namespace. Both decide what stock has to scan.
-VARIANTS = {
-    "bare": (True, objects.NAMESPACE),
-    "bare, own namespace": (True, _APART),
-    "controlled": (False, objects.NAMESPACE),
-    "controlled, own namespace": (False, _APART),
-}
+# Anti-affinity pods. For one that has a controller, stock scans the running pods once more.
+VARIANTS = ("bare", "controlled")
+_VARIANT_PEERS: Peers = {"stock": STOCK[1:], "stowage": EXTENDED[1:]}
+_PODS_A_NAMESPACE = 100
 
 
 def configuration(setups: Iterable[Setup], extender: Component | None) -> Object:
@@ -92,10 +88,10 @@ def _measure(
     run: Run, site: Site, programs: list[Component], peer: str, setup: Setup, workload: str, samples: Samples
 ) -> None:
     name, count = f"{peer}/{setup.name}/{workload}", run.scale.burst * setup.pace
-    bare, namespace = VARIANTS.get(workload, (False, objects.NAMESPACE))
+    bare = workload == "bare"
     workload = "anti-affinity" if workload in VARIANTS else workload
     with run.profiling(programs[0], f"{site.pods} {name}") if peer == "stowage" else nullcontext():
-        result = burst(site, programs, setup.name, workload, count, bare=bare, namespace=namespace)
+        result = burst(site, programs, setup.name, workload, count, bare=bare)
     # The idle extender knows no rules, so only the scheduler's own filter keeps its pods apart.
     if (workload, setup.profile) == ("anti-affinity", "compatible") or (
         not peer.startswith("idle") and workload in ("anti-affinity", "group")
@@ -115,10 +111,17 @@ def measure(run: Run) -> Samples:
 
 
 def measure_variants(run: Run) -> Samples:
-    """The lead over stock's defaults, from the pods that suit stock best to those that suit it worst."""
-    site = run.site(run.scale.pods)
-    site.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _APART}})
-    return _compare(run, site, {"stock": STOCK[1:], "stowage": EXTENDED[1:]}, VARIANTS)
+    """The lead over stock's defaults where all pods share a namespace, which suits stock least."""
+    return _compare(run, run.site(run.scale.pods), _VARIANT_PEERS, VARIANTS)
+
+
+def measure_namespaces(run: Run) -> Samples:
+    """The same in many namespaces, where stock passes over most pods without matching their labels."""
+    scale = run.scale
+    with Sandbox() as box:
+        site = Site(box, scale.nodes, scale.quiet_seconds, scale.pods // _PODS_A_NAMESPACE)
+        site.grow(scale.pods)
+        return _compare(run, site, _VARIANT_PEERS, VARIANTS)
 
 
 def measure_empty(run: Run) -> Samples:

@@ -46,3 +46,10 @@ def test_running_pods_come_in_sets_of_five_on_different_nodes_and_half_have_anti
     residents = list(objects.residents(10, 0, 200))
     assert set(Counter(app for app, _ in {(each.app, each.node) for each in residents}).values()) == {5}
     assert sum("affinity" in objects.resident_pod(each)["spec"] for each in residents) == 100
+
+
+def test_each_namespace_gets_whole_sets_and_as_many_with_anti_affinity_as_without():
+    pods = [objects.resident_pod(each) for each in objects.residents(10, 0, 200, ["a", "b"])]
+    kinds = Counter((pod["metadata"]["namespace"], "affinity" in pod["spec"]) for pod in pods)
+    assert kinds == {("a", True): 50, ("a", False): 50, ("b", True): 50, ("b", False): 50}
+    assert len({(pod["metadata"]["namespace"], pod["metadata"]["labels"]["app"]) for pod in pods}) == 40
