@@ -55,6 +55,12 @@ def test_a_pod_goes_where_it_costs_the_running_shape_no_place(resource, unit, ru
     assert weights(cluster, pod(requests={resource: f"2{unit}"})) == {"five": 0, "six": 0} | {chosen: 1}
 
 
+def test_a_small_pod_does_not_take_the_last_pod_slot_of_a_host_with_room_for_a_large_one():
+    hosts = [node(name, allocatable={"cpu": "5", "pods": slots}) for name, slots in (("one", "1"), ("two", "2"))]
+    cluster = engine(*hosts, node("full", allocatable={"cpu": "4"}), pod(on="full", requests={"cpu": "4"}), **ON)
+    assert weights(cluster, pod(requests={"cpu": "1"})) == {"one": 0, "two": 1}
+
+
 def test_devices_count_when_they_are_asked_for_by_alias():
     hosts = [node(name, allocatable={GPU: count}) for name, count in (("full", "4"), ("a", "4"), ("b", "5"))]
     running = asking({"pci_passthrough:alias": "gpu:4"}, on="full")

@@ -1,6 +1,7 @@
 """How many more pods of each shape a host has room for."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Mix:
         amounts = np.array([shape.amounts[HOST] for shape in shapes], np.float32).reshape(-1, HOST.stop)
         # Sizes are mostly the same as requests, and then one division does for both.
         alike: dict[bytes, list[int]] = {}
-        for index in np.flatnonzero(amounts.any(axis=0)).tolist():
+        for index in np.flatnonzero(amounts[:, :ONE_POD].any(axis=0)).tolist():
             alike.setdefault(amounts[:, index].tobytes(), []).append(index)
         self._amounts = [(indexes, amounts[:, indexes[0], None]) for indexes in alike.values()]
         self._devices: dict[str, Singles] = {}
@@ -41,11 +42,13 @@ class Mix:
             # Until the block ends. With a buffer longer than a row numpy copies what it broadcasts, which is slower.
             np.setbufsize(_BUFFER)
             whole, usable = self._gpus.room(rooms.gpus)
+            # Every shape takes one pod, so this is done before the few rows become many.
+            np.fmin(whole, rooms.amounts[ONE_POD], out=whole)
             pods, worth = whole.take(self._gpus.places, axis=0), (usable + 1).take(self._gpus.places, axis=0)
             scratch = np.empty_like(pods)
             for indexes, amounts in self._amounts:
-                free = rooms.amounts[indexes].min(axis=0)
-                np.fmin(pods, free if indexes == [ONE_POD] else np.divide(free, amounts, out=scratch), out=pods)
+                free = reduce(np.minimum, (rooms.amounts[index] for index in indexes))
+                np.fmin(pods, np.divide(free, amounts, out=scratch), out=pods)
             for name, counts in self._devices.items():
                 np.divide(rooms.devices.get(name, np.float32(0)), counts, out=scratch)
                 np.fmin(pods, scratch, out=pods)
@@ -72,7 +75,7 @@ class _Lots:
         lots = np.array([tuple(lots) for lots, _ in self.asked], np.float32).reshape(-1, 3)
         self._numbers, self._kinds, apart = lots.T[:, :, None]
         self._amounts = np.array([amounts for _, amounts in self.asked], np.float32).T[..., None, None]
-        self._split = (apart * self._numbers > 1).nonzero()[0]
+        self._split: list[int] = np.flatnonzero(apart * self._numbers > 1).tolist()
 
     def room(self, parts: Singles, optional: bool = False) -> tuple[Singles, Singles]:
         """For each [what is asked, host]: the pods that these parts hold, and the same with their remainders counted.
@@ -91,8 +94,8 @@ class _Lots:
             held *= fits
             np.divide(held.sum(axis=1), self._numbers, out=usable[:-1])
             np.divide(np.floor(held, out=held).sum(axis=1), self._numbers, out=whole[:-1])
-            if len(self._split):
-                whole[self._split] *= fits[self._split].sum(axis=1, dtype=np.uint8) >= self._numbers[self._split]
+            for index in self._split:
+                whole[index] *= fits[index].sum(axis=0, dtype=np.uint8) >= self.asked[index][0].number
             if optional:
                 whole[:-1][(self._kinds == ANY_KIND) & ~parts[0].any(axis=0)] = np.inf
         return whole, usable

@@ -143,7 +143,8 @@ def _ways(parts: Singles, lots: Lots, amounts: Singles) -> tuple[Ints, Singles]:
         for index in range(width - 1):
             fits[index + 1 :] &= (parts[:, index + 1 :] != parts[:, index, None]).any(axis=0)
         fits[0] |= ~fits.any(axis=0)
-        chosen, ways = fits.nonzero()
+        # Several times as fast as `nonzero` in two dimensions.
+        chosen, ways = np.divmod(np.flatnonzero(fits), hosts)
         return ways, (np.arange(width)[:, None] == chosen).astype(np.float32)
     ways, taken = np.arange(hosts), np.zeros_like(held)
     for _ in range(lots.number):
