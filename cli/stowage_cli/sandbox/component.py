@@ -1,9 +1,7 @@
 """One child process of the sandbox, which can be stopped, killed, frozen and started again on the same ports."""
 
 import os
-import random
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -16,24 +14,8 @@ from typing import Self
 from stowage.errors import StowageError
 
 _LAUNCHER = str(Path(__file__).with_name("launcher.py"))
-_given_ports: set[int] = set()
 # The kernel's parent-death signal follows the *thread* that forked, so one lasting thread does all forking.
 _SPAWNER = ThreadPoolExecutor(1, "sandbox-spawner")
-
-
-def free_port() -> int:
-    """A loopback port below the ephemeral range, so that no outgoing connection takes it during a restart."""
-    for port in random.SystemRandom().sample(range(15000, 32000), 200):
-        if port in _given_ports:
-            continue
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        _given_ports.add(port)
-        return port
-    raise StowageError("found no free port on 127.0.0.1")
 
 
 @dataclass(eq=False)

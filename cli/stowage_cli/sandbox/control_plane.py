@@ -17,9 +17,10 @@ import yaml
 from stowage_cli.sandbox import kubelet
 from stowage_cli.sandbox.binaries import Binaries, find_binaries
 from stowage_cli.sandbox.client import Client, Object
-from stowage_cli.sandbox.component import Component, free_port
+from stowage_cli.sandbox.component import Component
 from stowage_cli.sandbox.feature_gates import choose_gates, gate_flags, needed_apis
 from stowage_cli.sandbox.pki import write_keys
+from stowage_cli.sandbox.ports import free_port
 from stowage_cli.sandbox.scratch import scratch_directory
 
 # No node-lifecycle controller: simulated nodes send no heartbeat, and it would taint them.

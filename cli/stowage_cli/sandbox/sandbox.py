@@ -16,8 +16,9 @@ from stowage.config import Config, load_config
 from stowage.errors import StowageError
 from stowage_cli.sandbox.binaries import minor_version
 from stowage_cli.sandbox.client import Object
-from stowage_cli.sandbox.component import Component, free_port
+from stowage_cli.sandbox.component import Component
 from stowage_cli.sandbox.control_plane import ControlPlane
+from stowage_cli.sandbox.ports import free_port
 from stowage_cli.scheduler_config import scheduler_config
 
 ConfigSource = dict[str, Any] | Path | None

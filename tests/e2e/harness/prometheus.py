@@ -8,9 +8,8 @@ from urllib.parse import urlencode, urlsplit
 
 import yaml
 
-from stowage_cli.sandbox import Sandbox
+from stowage_cli.sandbox import Sandbox, free_port
 from stowage_cli.sandbox.binaries import FOLDER_VARIABLE, installed
-from stowage_cli.sandbox.component import free_port
 
 VERSION = "2.34.0"
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from stowage_cli.sandbox import free_port
 from tests.e2e.harness import pod, wait_for
 
 _POD = pod("web") | {"metadata": {"name": "web", "namespace": "default", "uid": "u"}}
@@ -20,17 +21,17 @@ _CALLS = {
 
 
 def routes():
-    # Ports that stay bound are given to no one else. Nothing ever listens on the API server's.
-    with tempfile.TemporaryDirectory() as folder, _port() as api, _port() as verbs, _port() as health:
+    api, verbs, health = free_port(), free_port(), free_port()
+    with tempfile.TemporaryDirectory() as folder:
         config = {
             "current-context": "none",
             "contexts": [{"name": "none", "context": {"cluster": "none", "user": "none"}}],
-            "clusters": [{"name": "none", "cluster": {"server": f"http://{_address(api)}"}}],
+            "clusters": [{"name": "none", "cluster": {"server": f"http://127.0.0.1:{api}"}}],
             "users": [{"name": "none", "user": {}}],
         }
         kubeconfig = Path(folder, "kubeconfig")
         kubeconfig.write_text(json.dumps(config))
-        flags = ["--kubeconfig", kubeconfig, "--listen", _address(verbs), "--health-listen", _address(health)]
+        flags = ["--kubeconfig", kubeconfig, f"--listen=127.0.0.1:{verbs}", f"--health-listen=127.0.0.1:{health}"]
         with subprocess.Popen([sys.executable, "-m", "stowage_cli", "extender", *flags]) as extender:
             try:
                 wait_for(lambda: extender.poll() is not None or _listens(verbs), "the extender to listen")
@@ -44,24 +45,13 @@ def routes():
                 extender.kill()
 
 
-def _port():
-    held = socket.socket()
-    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    held.bind(("127.0.0.1", 0))
-    return held
-
-
-def _address(port):
-    return "{}:{}".format(*port.getsockname())
-
-
 def _listens(port):
     with socket.socket() as probe:
-        return probe.connect_ex(port.getsockname()) == 0
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _call(port, method, path, body=None):
-    connection = http.client.HTTPConnection(_address(port), timeout=30)
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     try:
         connection.request(method, path, body)
         response = connection.getresponse()
