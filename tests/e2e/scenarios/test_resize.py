@@ -2,11 +2,15 @@
 
 import json
 
+import pytest
+
 from stowage.api import keys
 from tests.e2e.harness import Cluster, wait_until_equal
 from tests.e2e.harness.builders import node, pod
 
 ONE_CELL = {keys.EXTRA_SPECS: json.dumps({"hw:numa_nodes": "1"})}
+# Kubernetes 1.32 has it off by default.
+pytestmark = pytest.mark.feature_gates("InPlacePodVerticalScaling=true")
 
 
 def set_cpu(stowage: Cluster, subresource: str, container: str, cpu: int) -> None:
