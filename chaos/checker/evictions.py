@@ -112,8 +112,11 @@ class Evictions:
                 yield f"{name} was evicted for {full_name(pod)}, which still does not fit"
 
     def _past_budget(self, state: State, victim: Object) -> Iterator[str]:
-        if self._healthy.pop(full_name(victim), None) is None:
+        # The entry may be a namesake's, whose successor has not been Ready yet and so is not protected.
+        healthy = self._healthy.get(full_name(victim))
+        if healthy is None or uid_of(healthy) != uid_of(victim):
             return
+        del self._healthy[full_name(victim)]
         for budget in state.all("PodDisruptionBudget"):
             left = (
                 sum(_is_guarded(each, budget) for each in self._healthy.values())

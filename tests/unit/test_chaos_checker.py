@@ -25,7 +25,7 @@ def check(*steps):
     events = []
     for version, step in enumerate([*NODES, *steps]):
         change, obj = step if isinstance(step, tuple) else ("ADDED", step)
-        meta = obj["metadata"] | {"resourceVersion": str(version), "uid": obj["metadata"]["name"]}
+        meta = {"uid": obj["metadata"]["name"]} | obj["metadata"] | {"resourceVersion": str(version)}
         events.append((change, {"status": {"phase": "Running"}, **obj, "metadata": meta}))
     return replay(reversed(events), [len(events)])
 
@@ -182,6 +182,18 @@ def test_an_eviction_is_right_if_the_pod_is_bound_or_a_higher_priority_takes_the
 
     assert check(*start, ("DELETED", VICTIM), pod("urgent", nodeName="a", cpu=4)).wrong_evictions == []
     assert check(*start, LEAVING, pod("higher", nodeName="a", priority=2), GAVE_UP).wrong_evictions == []
+
+
+@pytest.mark.parametrize("ready", [False, True])
+def test_a_successor_of_the_same_name_spends_a_budget_only_once_it_is_ready(ready):
+    def earlier(obj):
+        return obj | {"metadata": obj["metadata"] | {"uid": "earlier"}}
+
+    successor = VICTIM if ready else VICTIM | {"status": {"phase": "Pending"}}
+
+    found = check(BUDGET, earlier(VICTIM), ("DELETED", earlier(VICTIM)), successor, preemptor(), EVICTED)
+
+    assert ["past budget" in each for each in found.wrong_evictions] == [True] * ready
 
 
 def test_an_eviction_that_was_cut_off_is_none():
