@@ -11,7 +11,7 @@ from chaos.checker import RESTARTED, left_waiting
 from chaos.checker.moves import ENDED
 from chaos.checker.state import annotation
 from chaos.faults import Faults
-from chaos.history import current_state, current_version
+from chaos.history import current_version, state_at
 from chaos.workload import App, random_app
 from stowage.errors import StowageError
 from stowage_cli.sandbox import ApiError, Client, Object
@@ -74,7 +74,7 @@ class Churn:
             self._bring_back()
             before = self._nodes()
             version = current_version(self._api)
-            waiting = any(left_waiting(current_state(self._api)))
+            waiting = any(left_waiting(state_at(self._api, version)))
             return not waiting and self._nodes() == before and not self._bring_back()
 
         self._until(settled)

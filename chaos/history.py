@@ -24,10 +24,11 @@ def current_version(api: Client) -> int:
     return int(api.request("GET", "/api/v1/namespaces", query={"limit": "1"})["metadata"]["resourceVersion"])
 
 
-def current_state(api: Client) -> State:
+def state_at(api: Client, version: int) -> State:
+    """What the replay will see at that version, whatever has been written since."""
     state = State()
     for kind in _KINDS:
-        for obj in api.items(kind):
+        for obj in api.items(kind, version=version):
             state.apply(obj)
     return state
 

@@ -10,7 +10,7 @@ from chaos.checker import MOVED_BY_PLANS, State
 from chaos.checker.moves import ENDED
 from chaos.checker.resources import is_allowed
 from chaos.faults import Faults
-from chaos.history import current_state
+from chaos.history import current_version, state_at
 from chaos.scene import RACK, manifest, rule
 from chaos.workload import App
 from stowage_cli.sandbox import ApiError, Client, Object
@@ -57,7 +57,8 @@ class Plans:
         self._until(
             lambda: len(self._api.items("Pod", labels=MOVED_BY_PLANS, fields="status.phase=Running")) == 2 * _SIZE
         )
-        create(rule("MovePlan", f"plan-{self._count}", goal="move", steps=self._steps(current_state(self._api))))
+        steps = self._steps(state_at(self._api, current_version(self._api)))
+        create(rule("MovePlan", f"plan-{self._count}", goal="move", steps=steps))
         for step, program in enumerate(self._random.sample(["operator", "extender"], 2)):
             self._until(partial(self._has_reached, step))
             time.sleep(self._random.random() * 0.15)

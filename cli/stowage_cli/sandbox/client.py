@@ -88,8 +88,13 @@ class Client:
         options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
         self.request("DELETE", self._path(kind, namespace), options, query={"labelSelector": labels})
 
-    def items(self, kind: str, namespace: str | None = None, *, labels: str = "", fields: str = "") -> list[Object]:
+    def items(
+        self, kind: str, namespace: str | None = None, *, labels: str = "", fields: str = "", version: int = 0
+    ) -> list[Object]:
+        """As they are now, or as they were at that resourceVersion."""
         query = {"labelSelector": labels, "fieldSelector": fields}
+        if version:
+            query |= {"resourceVersion": str(version), "resourceVersionMatch": "Exact"}
         reply = self.request("GET", self._path(kind, namespace), query=query)
         return [{"apiVersion": reply["apiVersion"], "kind": kind, **item} for item in reply["items"]]
 

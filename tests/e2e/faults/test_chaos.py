@@ -2,7 +2,9 @@
 
 import pytest
 
+from chaos.history import current_version, state_at
 from chaos.run import Settings, run
+from tests.e2e.harness import Cluster, group, pod
 
 
 @pytest.mark.timeout(600)
@@ -26,3 +28,15 @@ def test_without_reservations_the_checker_fails():
 
     assert report.findings.violations, str(report)
     assert report.findings.double_bookings, str(report)
+
+
+def test_a_quiet_point_is_judged_at_its_own_version(cluster: Cluster):
+    cluster.create(pod("before"), group("before", "affinity"))
+    version = current_version(cluster.api)
+    cluster.api.delete("Pod", "before")
+    cluster.create(pod("after"), group("after", "affinity"))
+
+    state = state_at(cluster.api, version)
+
+    for kind in ("Pod", "ServerGroup"):
+        assert [each["metadata"]["name"] for each in state.all(kind)] == ["before"]
