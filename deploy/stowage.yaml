@@ -58,6 +58,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
   - nodes
   - namespaces
   - persistentvolumeclaims

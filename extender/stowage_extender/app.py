@@ -25,6 +25,7 @@ from stowage_extender.gate import BINDING_SECONDS, ServingGate
 from stowage_extender.keeper import Keeper
 from stowage_extender.lease import SchedulerLease
 from stowage_extender.metrics import Metrics
+from stowage_extender.nominations import StaleNominations
 from stowage_extender.preempter import Preempter
 from stowage_extender.routes import verbs_app
 from stowage_extender.takeover import Takeover
@@ -76,7 +77,10 @@ class Extender:
         self._takeover = Takeover(
             client, cluster, self._mirror, self._annotator, self._early, self._keeper, options.scheduler_names
         )
-        self.verbs = Verbs(engine, self.gate, self._binder, self._early, self._waker, self._preempter, metrics)
+        nominations = StaleNominations(client, engine, self.gate)
+        self.verbs = Verbs(
+            engine, self.gate, self._binder, self._early, self._waker, self._preempter, nominations, metrics
+        )
         self._publish_gauges()
 
     async def run(self) -> None:

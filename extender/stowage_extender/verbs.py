@@ -19,6 +19,7 @@ from stowage_extender.gangs import Gangs
 from stowage_extender.gate import ServingGate
 from stowage_extender.metrics import Metrics
 from stowage_extender.node_names import RowFinder
+from stowage_extender.nominations import StaleNominations
 from stowage_extender.preempter import Preempter
 from stowage_extender.previous_cycle import PreviousCycle
 from stowage_extender.refusal import Refusal
@@ -40,6 +41,7 @@ class Verbs:
         early: EarlyReservations,
         waker: Waker,
         preempter: Preempter,
+        nominations: StaleNominations,
         metrics: Metrics,
     ) -> None:
         self._engine = engine
@@ -49,6 +51,7 @@ class Verbs:
         self._early = early
         self._waker = waker
         self._preempter = preempter
+        self._nominations = nominations
         self._metrics = metrics
         self._finder = RowFinder(engine.cluster.hosts)
         self._previous_cycle = PreviousCycle(metrics)
@@ -132,6 +135,7 @@ class Verbs:
         choices = [[placed[pod.uid] for pod in each.pods or () if pod.uid in placed] for each in kept.values()]
         if not self._preempter.yields_to_scheduler(args.pod, choices):
             kept = {}
+        self._nominations.answered(args.pod, vetoed=not kept)
         self._filtered.preempting(args.pod, {node: [pod.uid for pod in kept[node].pods or ()] for node in kept})
         # Being nominated to the same node again would not show in the watch.
         if kept.keys() - {args.pod.status.nominated_node_name}:

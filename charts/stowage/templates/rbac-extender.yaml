@@ -16,6 +16,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/binding]
     verbs: [create]
+  # kube-scheduler leaves a nomination standing when the extender drops all of its candidates for preemption.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [nodes, namespaces, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]

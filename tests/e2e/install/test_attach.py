@@ -94,6 +94,14 @@ def test_an_opt_in_extender_comes_back_while_only_opted_in_pods_wait(cluster: Cl
     assert cluster.kubectl("create", "--dry-run=server", "-f", mindful).stderr == ""
 
 
+def test_an_attached_extender_may_withdraw_a_nomination(cluster: Cluster, release: Release, certificates):
+    release.install({"mode": "attach", "attach": {"tlsSecret": "stowage-tls"}})
+    account = f"--as=system:serviceaccount:{NAMESPACE}:stowage-extender"
+    can_i = "auth", "can-i", "patch", "pods", "--subresource=status", account
+
+    wait_for(lambda: cluster.kubectl(*can_i).returncode == 0, "the right to patch a pod's status")
+
+
 def test_a_pinned_extender_comes_back_while_every_pod_waits(cluster: Cluster, release: Release, certificates):
     port = free_port()
     cluster.create(node("control", taints=[{"key": "control-plane", "effect": "NoSchedule"}]), node("a"), node("b"))
