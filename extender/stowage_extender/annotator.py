@@ -5,7 +5,7 @@ import logging
 import time
 from collections import deque
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stowage.api import keys
 from stowage.api.decode import decode
@@ -44,14 +44,18 @@ async def read_pod(client: KubeClient, ref: PodRef) -> Pod | None:
     return pod if pod and pod.metadata.uid == ref.uid else None
 
 
+async def patch_pod(client: KubeClient, ref: PodRef, patch: dict[str, Any], subresource: str = "") -> bytes:
+    path = POD.path(ref.namespace, ref.name) + (f"/{subresource}" if subresource else "")
+    # The API server gives up first, so that a webhook that hangs is told apart from an outage.
+    params = {"timeout": "4s"}
+    return await client.request("PATCH", path, params=params, body=patch, content_type=MERGE_PATCH, timeout=5)
+
+
 async def annotate_pod(client: KubeClient, ref: PodRef) -> Pod | None:
     """Give the pod a new resourceVersion. Returns it as it then is, or None if it is gone."""
     patch = {"metadata": {"uid": ref.uid, "annotations": {keys.WOKEN: datetime.now(UTC).isoformat()}}}
     try:
-        path = POD.path(ref.namespace, ref.name)
-        # The API server gives up first, so that a webhook that hangs is told apart from an outage.
-        params = {"timeout": "4s"}
-        body = await client.request("PATCH", path, params=params, body=patch, content_type=MERGE_PATCH, timeout=5)
+        body = await patch_pod(client, ref, patch)
     except ApiError as error:
         # A namesake shows as a conflict, or as an attempt to change the uid.
         if error.status == 404 or (error.status in (409, 422) and await read_pod(client, ref) is None):

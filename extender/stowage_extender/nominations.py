@@ -8,11 +8,10 @@ import asyncio
 import logging
 from itertools import count
 
-from stowage.api.kinds import POD
 from stowage.api.objects import Pod
 from stowage.engine import Engine
 from stowage.kube import ApiError, KubeClient, KubeError
-from stowage.kube.client import MERGE_PATCH
+from stowage_extender.annotator import PodRef, patch_pod
 from stowage_extender.gate import ServingGate
 
 log = logging.getLogger(__name__)
@@ -58,13 +57,9 @@ class StaleNominations:
 
     async def _clear(self, pod: Pod) -> bool:
         """Only on the version that was judged."""
-        meta = pod.metadata
-        path = f"{POD.path(meta.namespace, meta.name)}/status"
-        body = {"metadata": {"resourceVersion": meta.resource_version}, "status": {"nominatedNodeName": None}}
+        patch = {"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": {"nominatedNodeName": None}}
         try:
-            await self._client.request(
-                "PATCH", path, params={"timeout": "4s"}, body=body, content_type=MERGE_PATCH, timeout=5
-            )
+            await patch_pod(self._client, PodRef.of(pod), patch, "status")
         except KubeError as error:
             outdated = isinstance(error, ApiError) and error.status in (404, 409)
             log.log(logging.DEBUG if outdated else logging.WARNING, "cannot update pod %s: %s", pod, error)

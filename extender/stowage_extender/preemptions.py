@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 
 from stowage.api import keys
 from stowage.api.back_off import NEXT_TRY_SECONDS
-from stowage.api.kinds import POD
 from stowage.api.objects import Pod
 from stowage.api.preempting import Preempting, read_preempting
 from stowage.cluster import PodInfo
@@ -21,10 +20,9 @@ from stowage.engine import Engine
 from stowage.engine.preemption import Preemption, confirm, is_allowed
 from stowage.inventory.budgets import Disruptions, budgets_known
 from stowage.kube import KubeClient, KubeError
-from stowage.kube.client import MERGE_PATCH
 from stowage.kube.evictor import Evictor, Result
 from stowage.text import few
-from stowage_extender.annotator import PodRef
+from stowage_extender.annotator import PodRef, patch_pod
 from stowage_extender.gate import ServingGate
 from stowage_extender.metrics import Metrics
 
@@ -230,7 +228,4 @@ class Preemptions:
             "annotations": {keys.PREEMPTING: record},
             **({"resourceVersion": version} if version else {}),
         }
-        path, body = POD.path(ref.namespace, ref.name), {"metadata": meta}
-        await self._client.request(
-            "PATCH", path, params={"timeout": "4s"}, body=body, content_type=MERGE_PATCH, timeout=5
-        )
+        await patch_pod(self._client, ref, {"metadata": meta})

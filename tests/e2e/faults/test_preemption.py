@@ -33,7 +33,7 @@ def test_a_nominated_pod_keeps_its_place_in_the_group_while_its_victim_stops(sto
     victim = resident("victim", "a", 4, "low", annotations={STOP_SECONDS: "600"})
     stowage.given(*CLASSES, node("a", cpu=4), group("db", "anti-affinity"), victim)
     stowage.create(pod("urgent", group="db", cpu=2, priorityClassName="high"))
-    wait_for(lambda: stowage.api.get("Pod", "urgent")["status"].get("nominatedNodeName"), "the nomination")
+    wait_for(lambda: nomination(stowage, "urgent"), "the nomination")
 
     # It asks for no CPU, so only the group stands in its way.
     stowage.create(pod("rival", group="db", priorityClassName="medium"))
